@@ -94,12 +94,10 @@ Expr leading_lanes(const Kernel *kernel, Expr mask, int digit) {
       rest = expr_and(rest, condition);
       continue;
     }
-    if (condition->kind != EXPR_NONNEGATIVE)
+    Expr limit = expr_limit(condition, axis.variable);
+    if (!limit || varies_along(kernel, limit, digit))
       return NULL;
-    Expr last = expr_add(condition->terms.at[0].of, axis.variable);
-    if (varies_along(kernel, last, digit))
-      return NULL;
-    count = expr_min(count, expr_max(expr_plus(last, 1), expr_constant(kernel->algebra, 0)));
+    count = expr_min(count, expr_max(limit, expr_constant(kernel->algebra, 0)));
   }
   return expr_mul(count, rest);
 }

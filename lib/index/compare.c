@@ -151,6 +151,23 @@ Expr expr_nonnegative(Expr a) {
   return intern(a->algebra, EXPR_NONNEGATIVE, 0, LIST_OF(Terms, Term, {a, 1}));
 }
 
+/* Undoes that shortening: n - x / c >= 0 where x < c * (n + 1). */
+Expr expr_limit(Expr condition, Expr variable) {
+  if (condition->kind != EXPR_NONNEGATIVE)
+    return NULL;
+  Expr margin = first_of(condition);
+  EACH (term, expr_terms(margin))
+    if (term.scale == -1 && is_by_constant(term.of, EXPR_DIV) &&
+        expr_depends_on(term.of, variable)) {
+      int64_t unit = second_of(term.of)->constant;
+      margin = expr_plus(expr_times(expr_add(margin, term.of), unit), unit - 1);
+      margin = expr_sub(margin, first_of(term.of));
+      break;
+    }
+  Expr limit = expr_plus(expr_add(margin, variable), 1);
+  return expr_depends_on(limit, variable) ? NULL : limit;
+}
+
 Expr expr_less(Expr a, Expr b) { return expr_nonnegative(expr_plus(expr_sub(b, a), -1)); }
 Expr expr_within(Expr a, Expr extent) {
   return expr_and(expr_nonnegative(a), expr_less(a, extent));

@@ -38,10 +38,6 @@ static int64_t split_below(Expr a, int64_t divisor, Expr *coarse, Expr *fine) {
   return 0;
 }
 
-static bool is_by_constant(Expr a, ExprKind kind) {
-  return a->kind == kind && expr_is_constant(second_of(a));
-}
-
 static Expr divide_rest(Expr a, int64_t c) {
   Expr coarse, fine;
   int64_t factor = split_below(a, c, &coarse, &fine);

@@ -101,6 +101,8 @@ int64_t expr_offset(Expr a);
 Exprs expr_conjuncts(Expr a);
 /* What `a` gains when `variable` gains 1, or NULL if `a` is not linear in it. */
 Expr expr_slope(Expr a, Expr variable);
+/* The n for which `condition` says `variable` < n, or NULL if none is found. */
+Expr expr_limit(Expr condition, Expr variable);
 /* Bounds of `a` in which `variables` no longer appear, or NULL if none is found. */
 Expr expr_least(Expr a, Exprs variables);
 Expr expr_greatest(Expr a, Exprs variables);

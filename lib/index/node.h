@@ -20,3 +20,7 @@ static inline Expr first_of(Expr a) { return a->terms.at[0].of; }
 static inline Expr second_of(Expr a) { return a->terms.at[1].of; }
 static inline int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 static inline bool is_bounded(int64_t bound) { return -UNBOUNDED < bound && bound < UNBOUNDED; }
+
+static inline bool is_by_constant(Expr a, ExprKind kind) {
+  return a->kind == kind && expr_is_constant(second_of(a));
+}

@@ -46,15 +46,21 @@ static Reads without_repeats(Plan *plan, Reads reads) {
   return distinct;
 }
 
-/* The store of a kernel that does nothing else, and has not grown yet. */
+/* Whether a kernel does nothing else, and has not grown yet. */
+static bool only_stores(const Kernel *kernel, const Def *def) {
+  if (kernel->size > 0 || kernel->sinks.count == 0)
+    return false;
+  EACH (sink, kernel->sinks)
+    if (sink->kind != SINK_STORE || sink->operands.at[0].read->def != def)
+      return false;
+  return true;
+}
+
 static Sink *direct_store(const Read *read) {
   Kernel *kernel = kernel_of(read->kernel);
-  if (kernel->size > 0 || kernel->sinks.count == 0 || kernel->segment != read->def->segment)
-    return NULL;
-  EACH (sink, kernel->sinks)
-    if (sink->kind != SINK_STORE || sink->operands.at[0].read->def != read->def)
-      return NULL;
-  return kernel->sinks.at[0];
+  return kernel->segment == read->def->segment && only_stores(kernel, read->def)
+             ? kernel->sinks.at[0]
+             : NULL;
 }
 
 static bool in_one_kernel(Plan *plan, const Read *a, const Read *b) {
@@ -228,7 +234,8 @@ static void adopt_result(const Def *def, Reads reads) {
   Buffer *own = def->homes[0];
   EACH (read, reads) {
     Kernel *kernel = read->kernel;
-    Buffer *to = kernel->sinks.count == 1 && kernel->size == 0 ? kernel->sinks.at[0]->buffer : NULL;
+    Buffer *to =
+        kernel->sinks.count == 1 && only_stores(kernel, def) ? kernel->sinks.at[0]->buffer : NULL;
     if (own->kind == BUFFER_TEMPORARY && !own->alias && to && to->alias && !to->overwrites &&
         to->alias->kind == BUFFER_RESULT) {
       own->alias = to->alias;

@@ -162,12 +162,6 @@ static bool straddles_lines(const Problem *p, Op load, Range along) {
   return along.size * bytes > 2L * line && start->multiple % (line / 2 / bytes);
 }
 
-static void repack(Problem *p, Factor factor, Range along) {
-  EACH (op, numbered_ops(p->kernel))
-    if (SAME(op, producer(factor.value)))
-      PUSH(p->kernel->arena, p->survey->plan.repacks, (Repack){INDEX(op), (int)LAST(along.axes)});
-}
-
 /* An operand that many tiles read is worth a pass that makes it a plain, aligned copy. One that
  * needs a reduction, or whose rows repeat, has no other way. */
 static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t readers) {
@@ -197,7 +191,7 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
   crosses &= !turns && p->bytes == 2;
   flank->crosses |= crosses;
   if (turns || must || pays) {
-    repack(p, factor, crosses ? flank->range : terms);
+    add_repack(p->survey, producer(factor.value), crosses ? flank->range.axes : terms.axes);
     flank->is_masked |= turns;
     return;
   }
@@ -236,14 +230,18 @@ static void read_finish(Problem *p, Op op) {
   int bytes = is_load(op) || is_store(op) ? bytes_of(type_of(access_of(op).value)) : 0;
   p->finish_bytes += bytes;
   bool is_narrow = is_store(op) && bytes <= 2;
+  int64_t longest = 1;
   for (Flank *flank = p->flanks; flank < p->flanks + 2; flank++) {
+    int64_t run = is_narrow ? aligned_run(p->kernel, op, flank->range.axes) : 0;
+    longest = max_of(longest, run);
     if (is_narrow)
       flank->has_results = (flank->has_results || !p->narrow_results) && bytes == 2 &&
-                           runs_in_vectors(p, op, flank->range);
+                           run * bytes == p->survey->machine->vector_bytes;
     EACH (used, operands_of(p->kernel->arena, op))
       note_costly(p, flank, used);
   }
-  p->narrow_results += is_narrow;
+  if (is_narrow)
+    p->result_run = (int)(p->narrow_results++ ? min_of(p->result_run, longest) : longest);
 }
 
 /* Whether batches share the sectors of memory, as small groups of channels do. A workgroup has only

@@ -22,7 +22,7 @@ typedef struct {
   bool is_masked;   /* by more than its tails, so that each thread works out its own copies */
   bool crosses;     /* its memory runs along the range, and not along the terms */
   bool straddles;   /* its rows do not start on lines of the cache */
-  bool has_results; /* the narrow ones all run along it, in aligned vectors */
+  bool has_results; /* the narrow ones all run along it, in whole and aligned vectors */
   Ops costly;       /* the epilogue's values that have only this range, and take some work */
 } Flank;
 
@@ -37,6 +37,7 @@ typedef struct {
   int finish_cost;    /* instructions for one result, after the sums */
   int finish_bytes;   /* that it loads and stores */
   int narrow_results; /* stores of one or two bytes */
+  int result_run;     /* the fewest elements in which one of those can leave local memory */
   bool finish_loads;
   bool divides;           /* there: the branches of a division hold many registers */
   bool only_products;     /* it has no other reduction */

@@ -167,10 +167,12 @@ static const struct {
          .unhidden = 0.75};
 
 enum {
-  TURNING_COST = 6,    /* instructions, for a result that leaves through local memory */
-  MOST_READERS = 3,    /* sets of as many threads as the producer has */
-  MOST_COPIES = 16,    /* of each of its threads in a step */
-  STAGED_COLUMNS = 32, /* from which a thread has too many to work out their values itself */
+  TURNING_COST = 4,      /* instructions, for a result that leaves through local memory */
+  RUN_COST = 16,         /* and for each run of those */
+  FINISH_REGISTERS = 24, /* that a long epilogue works in */
+  MOST_READERS = 3,      /* sets of as many threads as the producer has */
+  MOST_COPIES = 16,      /* of each of its threads in a step */
+  STAGED_COLUMNS = 32,   /* from which a thread has too many to work out their values itself */
 };
 
 bool stages_columns(Tiling t) {
@@ -194,7 +196,7 @@ static double slowest(int order, int count, const double *times) {
 #define SLOWEST(order, ...)                                                                        \
   slowest(order, COUNT(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
 
-static bool turns_results(const Problem *p, Tiling t) {
+bool turns_results(const Problem *p, Tiling t) {
   return t.parts == 1 && p->narrow_results &&
          (!t.right->has_results || t.tile[1] % (2L * FRAGMENT_COLUMNS));
 }
@@ -217,9 +219,9 @@ int64_t slots_that_fit(const Problem *p, Tiling t, int residents) {
 static bool fits_with_producer(const Problem *p, Tiling t, Load l) {
   int64_t sets = (int64_t)l.threads * t.teams / PRODUCER_THREADS;
   double results = l.rows * l.columns / l.threads, sums = p->products.count * results;
-  double needed =
-      sums + OTHER_REGISTERS +
-      (t.parts == 1) * results * (p->divides + (p->divides ? 1 : 0.25) * p->finish_loads);
+  double finish = fmax(results * (p->divides + (p->divides ? 1 : 0.25) * p->finish_loads),
+                       fmin(p->finish_cost, FINISH_REGISTERS));
+  double needed = sums + OTHER_REGISTERS + (t.parts == 1) * finish;
   bool has_copies = l.masked > 0 || stages_columns(t);
   return sets <= MOST_READERS && sums <= (sets < MOST_READERS ? 1.5 : 0.75) * MOST_SUMS &&
          needed <= (double)share_registers(sets, has_copies).reader &&
@@ -240,7 +242,7 @@ bool is_tucked(Tiling t) {
     if (!flank->range.is_static || flank->range.size % tile_of(t, side) == 0 ||
         flank->range.size < tile_of(t, side))
       continue;
-    if ((flank->crosses || flank->has_results) && flank->range.size % FRAGMENT_COLUMNS)
+    if (flank->crosses && flank->range.size % FRAGMENT_COLUMNS)
       return false;
     has_tail = true;
   }
@@ -289,10 +291,9 @@ static double time_with_producer(const Problem *p, Tiling t) {
   double all =
       p->batches * (double)t.left->range.size * (double)t.right->range.size * (double)t.parts;
   double bytes = all * (t.parts > 1 ? 4 * p->products.count : p->finish_bytes);
-  double work = t.parts > 1 ? 0
-                            : l.rows * l.columns *
-                                  (p->finish_cost + 1 + TURNING_COST * turns_results(p, t)) /
-                                  FED.arithmetic_rate;
+  double turning = turns_results(p, t) ? TURNING_COST + (double)RUN_COST / p->result_run : 0;
+  double work =
+      t.parts > 1 ? 0 : l.rows * l.columns * (p->finish_cost + 1 + turning) / FED.arithmetic_rate;
   double finish =
       FED.finish +
       (t.parts == 1 && p->finish_loads) * FED.finish_load * l.rows * l.columns / l.threads +

@@ -26,7 +26,9 @@ static inline bool is_static(Tiling t) {
 double tiles_of(const Problem *p, Tiling t);
 /* Whether the costly values of its columns pass through local memory. */
 bool stages_columns(Tiling t);
-/* Whether its last tiles should move back, which must leave their rows aligned. */
+/* Whether its results do. */
+bool turns_results(const Problem *p, Tiling t);
+/* Whether its last tiles should move back, which must leave the operands' rows aligned. */
 bool is_tucked(Tiling t);
 /* With a producer, the slots that fit if `residents` workgroups share a core. */
 int64_t slots_that_fit(const Problem *p, Tiling t, int residents);

@@ -117,6 +117,12 @@ void add_stage(Survey *s, Op op, int loops, bool shared) {
       PUSH(s->kernel->arena, s->plan.stages, (Stage){INDEX(numbered), loops, shared});
 }
 
+void add_repack(Survey *s, Op op, Ints along) {
+  EACH (numbered, numbered_ops(s->kernel))
+    if (SAME(numbered, op))
+      PUSH(s->kernel->arena, s->plan.repacks, (Repack){INDEX(numbered), (int)LAST(along)});
+}
+
 static Dims loops_along(const Survey *s, AxisSet axes) {
   Dims loops = {0};
   EACH (dim, s->dims)

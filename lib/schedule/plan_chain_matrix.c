@@ -15,6 +15,7 @@ enum {
   READER_REGISTERS = 208, /* for its sums and two steps' scores, beside a producer */
   BIAS_REGISTERS = 16,    /* that a loaded mask takes of those */
   PRODUCED_HEAD = 192,    /* of depth and width together, from which a producer pays */
+  REPACKING_ROWS = 512,   /* that read each key, from which a copy in aligned rows pays */
   BOX_GRAIN = 32,         /* elements: the copy engine is slow on shorter lines */
 };
 
@@ -78,24 +79,39 @@ static bool runs_aligned(const Chain *c, Op access, const Dim *dim) {
          c->s->machine->vector_bytes;
 }
 
-/* Keys and values must be plain boxes, and results must leave without local memory. */
-static bool suits_producer(const Chain *c) {
-  bool suits = c->width && c->width != c->depth && machine_has(c->s->machine, HAS_BULK_COPY) &&
-               matrix_instruction(c->s->machine, float_type(c->kernel->cx, 16), true) &&
-               c->width->size % 8 == 0 && min_of(c->depth->size, c->width->size) > BOX_GRAIN;
-  EACH (sum, suits ? LIST_OF(Ops, Op, c->scores, c->weighted.sum) : (Ops){0}) {
+/* Whether a factor of a product is a plain copy in aligned vectors, or has now been asked to be. */
+static bool make_box(Chain *c, Value value, Type type, const Dim *inner) {
+  Op load = producer(value);
+  if (!is_load(load) || !SAME(type_of(value), type))
+    return false;
+  bool has_keys = op_axes(c->kernel, load) & c->keys->set;
+  if (runs_aligned(c, load, inner) || (has_keys && runs_aligned(c, load, c->keys)))
+    return true;
+  if (c->rows.size < REPACKING_ROWS || c->keys->size < REPACKING_ROWS || c->width == c->depth)
+    return false;
+  add_repack(c->s, load, inner->axes);
+  return true;
+}
+
+/* Whether the keys and the values are boxes. The rows' own operand is loaded only once. */
+static bool make_boxes(Chain *c) {
+  bool are_boxes = true;
+  EACH (sum, c->width ? LIST_OF(Ops, Op, c->scores, c->weighted.sum) : (Ops){0}) {
     Product product;
     match_product(c->kernel, sum, &product);
-    Value value = product.factors[(product.factors[0].axes & c->rows.set) != 0].value;
-    Op load = producer(value);
-    suits &=
-        is_load(load) && SAME(type_of(value), product.type) &&
-        (runs_aligned(c, load, INDEX(sum) ? c->width : c->depth) || runs_aligned(c, load, c->keys));
+    int keyed = (product.factors[0].axes & c->rows.set) != 0;
+    const Dim *inner = INDEX(sum) ? c->width : c->depth;
+    are_boxes &= make_box(c, product.factors[keyed].value, product.type, inner);
+    if (!INDEX(sum))
+      make_box(c, product.factors[!keyed].value, product.type, inner);
   }
-  EACH (stream, c->s->streams)
-    suits = suits && (is_load(stream.op) || !(stream.axes & c->width->set) ||
-                      runs_aligned(c, stream.op, c->width));
-  return suits;
+  return are_boxes;
+}
+
+static bool suits_producer(const Chain *c) {
+  return c->width && c->width != c->depth && machine_has(c->s->machine, HAS_BULK_COPY) &&
+         matrix_instruction(c->s->machine, float_type(c->kernel->cx, 16), true) &&
+         min_of(c->depth->size, c->width->size) > BOX_GRAIN;
 }
 
 /* Starting a workgroup costs about a step. Persistent ones are spared that, but they take a
@@ -132,8 +148,8 @@ static MatrixTile matrix_tile(Chain *c) {
   MatrixTile produced = {8, t.keys, .ring = 2, .producer = true};
   produced.depth = ceil_div(t.depth, BOX_GRAIN) * BOX_GRAIN;
   produced.width = ceil_div(t.width, BOX_GRAIN) * BOX_GRAIN;
-  if (is_large && (produced.depth + produced.width >= PRODUCED_HEAD || has_one_step) &&
-      suits_producer(c))
+  if (make_boxes(c) && is_large &&
+      (produced.depth + produced.width >= PRODUCED_HEAD || has_one_step) && suits_producer(c))
     return with_producer(c, produced);
   bool is_busy = c->width && TERMS_PER_OP * cost_of_score(c) > (double)(t.depth + t.width);
   t.subgroups = is_large && !is_busy ? 8 : 4;

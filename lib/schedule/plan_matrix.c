@@ -56,7 +56,8 @@ static void try_teams(const Problem *p, Tiling t, int64_t steps, Tilings *best) 
   for (; t.teams <= MOST_TEAMS && (double)t.teams <= rounds; t.teams++)
     for (int residents = rounds > 1 ? 1 : 2; residents; residents--) {
       t.ring = min_of(slots_that_fit(p, t, residents), min_of(wanted, MOST_SLOTS));
-      if (t.ring >= min_of(wanted, residents > 1 && steps <= 8 * t.parts ? 3 : 4))
+      bool is_tight = (residents > 1 && steps <= 8 * t.parts) || turns_results(p, t);
+      if (t.ring >= min_of(wanted, is_tight ? 3 : 4))
         consider(p, t, best);
       if (t.ring == min_of(wanted, MOST_SLOTS))
         break;
@@ -142,7 +143,8 @@ static void try_tiles_with_producer(const Problem *p, const Flank *left, const F
         continue;
       /* Wide tiles that split lines of the cache pay only by filling a few waves better. */
       t.parts = 1;
-      if (columns > 128 && columns % 64 && tiles_of(p, t) > 2.0 * p->survey->machine->cores)
+      if (columns > 128 && columns % 64 && columns < right->range.size &&
+          tiles_of(p, t) > 2.0 * p->survey->machine->cores)
         continue;
       if (tiles_along(right->range, columns) < fewest || columns == 16)
         try_terms(p, t, best);
@@ -151,18 +153,15 @@ static void try_tiles_with_producer(const Problem *p, const Flank *left, const F
   }
 }
 
-/* A producer has only copies to start, in loops that lie directly in the tile. Misaligned results
- * do better where they can take the rings' memory, and so does a product that only streams its
- * weights, which starts on them while the last kernel runs. */
+/* A producer has only copies to start, in loops that lie directly in the tile. A product that only
+ * streams its weights does better without one, and starts on them while the last kernel runs. */
 static bool suits_producer(const Problem *p) {
   const Machine *machine = p->survey->machine;
   const MatrixInstruction *wide = matrix_instruction(machine, p->products.at[0].type, true);
   const Flank *a = &p->flanks[0], *b = &p->flanks[1];
   return wide && machine_has(machine, HAS_BULK_COPY) && p->only_products && !p->has_loops &&
          a->gathers + b->gathers == 0 && max_of(a->range.size, b->range.size) >= wide->m &&
-         min_of(a->range.size, b->range.size) > FEW_COLUMNS &&
-         (!p->narrow_results || a->has_results || b->has_results ||
-          min_of(a->range.size, b->range.size) < wide->m);
+         min_of(a->range.size, b->range.size) > FEW_COLUMNS;
 }
 
 /* The schedule */
@@ -281,6 +280,7 @@ static bool plan_direct(Problem *p) {
   t.terms = min_of(STREAMED_BYTES / bytes, max_of(power_of_two_above(terms.size), 32));
   /* More columns are loaded again for as many more rows, in shorter steps. */
   int64_t more = power_of_two_above(ceil_div(t.tile[1], FEW_COLUMNS));
+
   t.tile[0] *= more;
   t.terms = more > 1 ? min_of(t.terms, STREAMED_BYTES / more) : t.terms;
   double workgroups = p->batches * tiles_along(t.left->range, t.tile[0]);

@@ -77,6 +77,7 @@ void unroll_small_dims(Survey *survey);
 /* Repeats reductions in several workgroups, where there would be fewer than wanted otherwise. */
 void spread_revisited_dims(Survey *survey, double workgroups);
 void add_stage(Survey *survey, Op op, int loops, bool shared);
+void add_repack(Survey *survey, Op op, Ints along);
 
 /* Asks for rows of `dim` to be shifted onto the boundaries of a stream. False if they cannot be. */
 bool align_rows(Survey *survey, const Dim *dim, Stream stream, int64_t elements);

@@ -213,9 +213,9 @@ static void look_ahead(Tiler *t, Access access, Op copy) {
 static void tile_load(Tiler *t, Op op) {
   Access access = access_of(op);
   Expr offset = tiled_offset(t, access), mask = expr_of_copy(&t->copier, access.mask);
-  /* Past the tail any element will do, so long as it is in the buffer. */
-  if (offset->low < 0 || offset->high >= buffer_size(access.buffer))
-    mask = expr_and(mask, mask_for(t, op_axes(t->old, op)));
+  /* Past the tail any element of the buffer will do, but zeros can spare a sum its selects. */
+  bool may_leave = offset->low < 0 || offset->high >= buffer_size(access.buffer);
+  mask = expr_and(mask, mask_for(t, op_axes(t->old, op) & (may_leave ? ~(AxisSet)0 : t->reduced)));
   Value at = write_index(t->copier.writer, &t->b, offset);
   Value loaded = kloop_load(&t->b, access.buffer, at, write_mask(t, mask));
   bind_values(&t->copier, VALUES(access.value), VALUES(loaded));
@@ -267,9 +267,7 @@ static void tile_reduction(Tiler *t, Op op) {
   parts.starts = copies_of(&t->copier, &t->b, parts.starts);
   parts.terms = copies_of(&t->copier, &t->b, parts.terms);
   parts.axes = values_of(t->kernel, digits & ~grid);
-  Value inside = write_mask(t, mask_for(t, named_axes(op)));
-  EACH (term, parts.ordered ? (Values){0} : parts.terms)
-    parts.terms.at[INDEX(term)] = choose(&t->b, inside, term, parts.starts.at[INDEX(term)]);
+  mask_terms(t, op, parts);
   Values states = is_reduce(op) ? tile_selection(t, op, parts) : (Values){0};
   if (!states.count)
     states = build_reduction(&t->b, kind_of(op), parts, types_of(t->b.arena, parts.starts));
@@ -389,6 +387,7 @@ static Op tile_kernel(Context *cx, Op op) {
     return op;
   }
   AxisUses uses = axis_uses(t.old);
+  t.reduced = uses.reduced;
   t.shifted = aligned_row(t.old, t.schedule);
   Splits splits = completed(&t, uses);
   Axes digits = make_digits(&t, splits, uses);

@@ -26,6 +26,7 @@ typedef struct {
   Kernel *old, *kernel;
   Schedule schedule;
   Row shifted;
+  AxisSet reduced;
   Copier copier;
   Builder b;
   AxisSet digits[MAX_AXES]; /* of each old axis */
@@ -46,6 +47,9 @@ Value build_stage(Tiler *t, Value value, AxisSet digits, bool shared);
 /* `copy` stands for the result of `op`, and passes through the stages that the schedule gives it.
  */
 Value with_stages(Tiler *t, Op op, Value copy);
+
+/* Makes the tiled terms of a reduction or a scan its identity, past the end of its axes. */
+void mask_terms(Tiler *t, Op op, Reduction parts);
 
 /* Tiles `op` if it is part of a merged sum that loops or workgroups walk. */
 bool tile_online(Tiler *t, Op op);

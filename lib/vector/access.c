@@ -129,6 +129,12 @@ typedef struct {
   int64_t spacing; /* of the lanes of a load with a mask for each, if they are a few apart */
 } Piece;
 
+/* Of the loads that cover spaced lanes. If LLVM 22 has to cut one in two for AVX2, it can take a
+ * mask that it finds to be false for true. */
+static int64_t covering_width(const Plan *plan) {
+  return min_of(plan->lanes, plan->d->machine->vector_bytes / bytes_of(type_of(plan->buffer)));
+}
+
 static Piece plan_piece(Plan *plan, int number) {
   Distributor *d = plan->d;
   Point point = point_at(d, plan->digits, number);
@@ -151,7 +157,7 @@ static Piece plan_piece(Plan *plan, int number) {
   if (plan->lanes > 1 && machine_has(d->machine, HAS_LANE_MASKS) && !is_known &&
       (plan->is_contiguous || !slope || varies_along_vector(d, mask, plan->digits))) {
     if (is_load(plan->op) && slope && expr_is_constant(slope) && slope->constant > 1 &&
-        slope->constant <= min_of(WIDEST_SPACING, plan->lanes / 2))
+        slope->constant <= min_of(WIDEST_SPACING, covering_width(plan) / 2))
       return (Piece){expr_at_lane(d, offset, plan->digits, 0),
                      expr_at_lane(d, mask, plan->digits, ALL_LANES), .spacing = slope->constant};
     /* Lanes at one address still need an offset each. */
@@ -301,16 +307,17 @@ static Value access_ragged(Plan *plan, Piece piece, Value value) {
 /* A few masked vectors that cover the lanes cost less than a gather. */
 static Value load_spaced(Plan *plan, Piece piece) {
   Distributor *d = plan->d;
-  int64_t count = plan->lanes;
+  int64_t count = plan->lanes, width = covering_width(plan);
   Value mask = widened(d, write_condition(&d->writer, &d->b, piece.mask), count);
   Lane lanes[count];
-  for (int64_t first = 0; first <= (count - 1) * piece.spacing; first += count) {
+  for (int64_t first = 0; first <= (count - 1) * piece.spacing; first += width) {
     Value loaded = load_lanes(d, plan->buffer, expr_plus(piece.offset, first),
-                              expr_constant(piece.mask->algebra, 1), count);
+                              expr_constant(piece.mask->algebra, 1), width);
     Ints wanted = {0};
-    for (int64_t at = first; at < first + count; at++) {
-      PUSH(d->arena, wanted, at % piece.spacing ? count : at / piece.spacing);
-      if (at % piece.spacing == 0)
+    for (int64_t at = first; at < first + width; at++) {
+      bool is_wanted = at % piece.spacing == 0 && at / piece.spacing < count;
+      PUSH(d->arena, wanted, is_wanted ? at / piece.spacing : count);
+      if (is_wanted)
         lanes[at / piece.spacing] = (Lane){loaded, at - first};
     }
     Builder before = builder_before(d->b.cx, producer(loaded));

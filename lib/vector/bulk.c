@@ -39,26 +39,15 @@ static Expr on_host(Kernel *kernel, Expr expr) {
   return expr_replace(expr, inside, zeros);
 }
 
-/* The algebra shortens x < 8 * n to x / 8 < n, which this undoes. */
-static Expr in_elements(Expr margin, Expr place) {
-  EACH (term, expr_terms(margin))
-    if (term.scale == -1 && term.of->kind == EXPR_DIV && term.of->terms.at[0].of == place &&
-        expr_is_constant(term.of->terms.at[1].of)) {
-      int64_t unit = term.of->terms.at[1].of->constant;
-      return expr_sub(expr_plus(expr_times(expr_add(margin, term.of), unit), unit - 1), place);
-    }
-  return margin;
-}
-
 static bool take_limit(Kernel *kernel, Expr condition, Edge *edge, Expr other) {
-  if (condition->kind != EXPR_NONNEGATIVE || edge->at || expr_depends_on(condition, other))
+  Expr limit = expr_limit(condition, edge->place);
+  if (!limit || edge->at || expr_depends_on(condition, other))
     return false;
-  Expr margin = in_elements(condition->terms.at[0].of, edge->place);
-  Expr slope = expr_slope(margin, edge->place), last = on_host(kernel, margin);
-  if (!slope || !expr_is(slope, -1) || expr_sub(last, margin)->low < 0)
+  Expr extent = on_host(kernel, limit), at = expr_add(expr_sub(extent, limit), edge->place);
+  if (at->low < 0)
     return false;
-  edge->at = expr_sub(last, margin);
-  edge->extent = expr_plus(last, 1);
+  edge->at = at;
+  edge->extent = extent;
   return true;
 }
 

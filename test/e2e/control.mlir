@@ -156,3 +156,22 @@ func.func @main(%x: tensor<16xf32>) -> (tensor<63xf32>) {
   } : tensor<63xf32>
   return %y : tensor<63xf32>
 }
+
+// -----
+// A loop's value gives the updates of a scatter that is returned, so it cannot lie in the result.
+// kopt-run: --input=random:3..3 --input=random:9
+func.func @main(%trips: index, %x: tensor<9xi32>) -> tensor<9xi32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %y = scf.for %i = %c0 to %trips step %c1 iter_args(%a = %x) -> tensor<9xi32> {
+    %sum = arith.addi %a, %x : tensor<9xi32>
+    scf.yield %sum : tensor<9xi32>
+  }
+  %places = "ktensor.iota"() {axis = 0} : () -> tensor<9xi64>
+  %z = "ktensor.scatter"(%x, %places, %y) ({
+  ^bb0(%old: i32, %new: i32):
+    %product = arith.muli %old, %new : i32
+    vector.yield %product : i32
+  }) : (tensor<9xi32>, tensor<9xi64>, tensor<9xi32>) -> tensor<9xi32>
+  return %z : tensor<9xi32>
+}

@@ -263,6 +263,25 @@ def test_attention_takes_its_keys_ready_made():
     assert_close(kopt.compile(source)(*operands), Decode()(*operands))
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("batch", [(2, 3), (3,)])
+def test_attention_that_pytorch_has_no_kernel_for_reaches_the_matrix_units(
+    tmp_path, batch, dynamic
+):
+    def attend(q, k, v, mask):
+        return nn.functional.scaled_dot_product_attention(q, k, v, mask).transpose(0, 1) * 2
+
+    # PyTorch's kernels want values that are as wide as the keys.
+    q, k, v = (torch.randn(*batch, 40, width).bfloat16() for width in (16, 16, 32))
+    mask = torch.rand(40, 40) > 0.3
+    mask[5] = False
+    function = compiled(attend, dynamic=dynamic, options={"save": tmp_path})
+    assert_close(function(q, k, v, mask), attend(q, k, v, mask), atol=2e-2, rtol=2e-2)
+    [source] = saved_graphs(tmp_path)
+    products = [line for line in source.splitlines() if "ktensor.contract" in line]
+    assert len(products) == 2 and all(line.count("xbf16>") == 2 for line in products)
+
+
 def test_the_last_write_stays_when_asked_to_be_deterministic(request):
     def write(x, index, rows):
         return x.index_put((index,), rows)

@@ -69,8 +69,10 @@ static void check(const Sample *sample) {
   Expr a = sample->expr;
   Exprs indices = EXPRS(pool[2].expr, pool[3].expr);
   Expr least = expr_least(a, indices), greatest = expr_greatest(a, indices);
+  Expr limit = expr_limit(a, pool[4].expr);
   for (int p = 0; p < points; p++) {
     int64_t value = sample->values[p];
+    expect(!limit || (pool[4].values[p] < evaluate(limit, p)) == value, "limit", a);
     expect(evaluate(a, p) == value, "value", a);
     expect(a->low <= value && value <= a->high, "bounds", a);
     expect(a->multiple ? value % a->multiple == 0 : value == 0, "multiple", a);
@@ -157,6 +159,8 @@ static void tails_are_uniform(Algebra *algebra) {
   Expr index = expr_add(expr_times(thread, 8), lane);
   Expr mask = expr_less(index, expr_constant(algebra, 1000));
   expect(mask == expr_less(thread, expr_constant(algebra, 125)), "mask", mask);
+  Expr in_pairs = expr_less(expr_over(index, 2), expr_constant(algebra, 501));
+  expect(expr_limit(in_pairs, lane) == expr_plus(expr_times(thread, -8), 1002), "limit", in_pairs);
   expect(expr_is(expr_slope(index, thread), 8), "slope", index);
   expect(!expr_slope(expr_over(index, 3), lane), "slope", index);
 }

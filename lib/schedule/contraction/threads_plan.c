@@ -219,10 +219,8 @@ bool plan_contraction_for_threads(const Contraction *c) {
       add_stage(c->survey, operand.op, loops, true);
       c->survey->plan.ring = has_ring(&shape) ? 2 + t.knobs[RING] : 0;
     }
-    EACH (op, t.repacked >> operand.number & 1 ? numbered_ops(c->survey->kernel) : (Ops){0})
-      if (SAME(op, operand.op))
-        PUSH(c->survey->kernel->arena, c->survey->plan.repacks,
-             (Repack){INDEX(op), (int)LAST(t.sides[side_along(&t, operand)]->axes)});
+    if (t.repacked >> operand.number & 1)
+      add_repack(c->survey, operand.op, t.sides[side_along(&t, operand)]->axes);
   }
   return true;
 }

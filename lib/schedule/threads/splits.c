@@ -6,6 +6,8 @@
 
 enum {
   FEWEST_REGISTERS = 32, /* that a thread has when its core is full */
+  REGISTER_UNIT = 8,     /* in which they are given out */
+  SCHEDULERS = 4,        /* of a core, each with registers of its own */
   PLAIN_COST = 16,       /* of a point that needs few registers beside its loads */
   LONGEST_UNSPLIT = 8,   /* steps */
   DYNAMIC_SHARE = 8      /* steps of each workgroup, where the length is not known */
@@ -23,12 +25,12 @@ static int64_t resident_workgroups(const Survey *s) {
   /* A row's values and the sums of their columns take seven or eight each. Narrow loads need all
    * the threads that a core can have. */
   if (holds_rows(s))
-    registers = 8 + 15 * held_elements(s) / 2;
+    registers = ceil_div(8 + 15 * held_elements(s) / 2, REGISTER_UNIT) * REGISTER_UNIT;
   else if (!loads_much(s))
     registers = FEWEST_REGISTERS;
-  int64_t threads =
-      max_of(ceil_div(threads_of(s), machine->subgroup_size), 2) * machine->subgroup_size;
-  return max_of(machine->threads_per_core * (int64_t)FEWEST_REGISTERS / registers / threads, 1);
+  int64_t subgroups = machine->threads_per_core / machine->subgroup_size *
+                      (int64_t)FEWEST_REGISTERS / registers / SCHEDULERS * SCHEDULERS;
+  return max_of(subgroups / max_of(ceil_div(threads_of(s), machine->subgroup_size), 2), 1);
 }
 
 /* The longest loop that is left. One that is run twice costs a second pass, so it comes last. */

@@ -286,9 +286,13 @@ static bool plan_relayout(Rewriter *r, Op store, Relayout *relayout) {
   int bytes = bytes_of(type_of(access.value));
   if (bytes > 2 || (axes & axes_at(old, SERIAL)) || !fragment_digits(old, all & r->rows, false) ||
       !fragment_digits(old, all & r->columns, true) ||
-      !can_remake(old, VALUES(access.offset, access.mask), all) || exchanged_width(old, store, all))
+      !can_remake(old, VALUES(access.offset, access.mask), all))
     return false;
   AxisSet fast = all & (runs_along(old, store, all & r->rows) ? r->rows : r->columns);
+  int64_t width = width_along(old, store, fast);
+  /* In misaligned rows, the short runs of an exchange would each write parts of two sectors. */
+  if (width * bytes == r->machine->vector_bytes && exchanged_width(old, store, all))
+    return false;
   int64_t row = tile_size(old, fast) + r->machine->vector_bytes / bytes;
   relayout->size = row * tile_size(old, all & ~fast);
   if (!has_room(r, relayout->size * bytes))
@@ -296,7 +300,7 @@ static bool plan_relayout(Rewriter *r, Op store, Relayout *relayout) {
   relayout->at = expr_add(expr_times(position_along(old, digits_in(old->arena, all & ~fast)), row),
                           position_along(old, digits_in(old->arena, fast)));
   relayout->walk = threads_walk(old, &r->axes, ending_with(old->arena, all, fast), old->threads,
-                                width_along(old, store, fast), UNROLLED_STORES);
+                                width, UNROLLED_STORES);
   return true;
 }
 

@@ -1,6 +1,8 @@
 #include "vector/matrix/walk.h"
 
-#include "schedule/schedule.h"
+#include "schedule/survey.h"
+
+enum { LOOP_STEP = 8 }; /* accesses, which wait for memory together */
 
 Ints digits_in(Arena *arena, AxisSet digits) {
   Ints list = {0};
@@ -43,7 +45,9 @@ Walk threads_walk(Kernel *old, Axes *axes, Ints from, int64_t threads, int64_t w
                   int64_t most_unrolled) {
   Walk walk = {from, {0}};
   int64_t steps = ceil_div(tile_size(old, set_of(from)), width * threads);
-  extend_walk(old, axes, &walk, 0, steps > most_unrolled ? SERIAL : REGISTER, steps, 0);
+  int64_t unrolled = steps > most_unrolled ? fitting_factor(steps, LOOP_STEP) : steps;
+  extend_walk(old, axes, &walk, 0, SERIAL, ceil_div(steps, unrolled), 0);
+  extend_walk(old, axes, &walk, 0, REGISTER, unrolled, 0);
   extend_walk(old, axes, &walk, 0, SUBGROUP, threads, 1);
   extend_walk(old, axes, &walk, 0, VECTOR, width, 0);
   return walk;

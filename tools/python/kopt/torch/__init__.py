@@ -10,6 +10,7 @@ from .decompositions import decompositions
 from .export import export
 from .partition import Partition, log
 from .record import record
+from .whole import keep_attention_whole
 
 __all__ = ["backend", "compile_aten", "export"]
 
@@ -26,6 +27,7 @@ def backend(module: Any, example_inputs: Any, options: dict[str, Any] | None = N
 
     The others are the compiler's.
     """
+    keep_attention_whole(module)
     try:
         recorded = record(module)
     except (NotImplementedError, RuntimeError) as reason:

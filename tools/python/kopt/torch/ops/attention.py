@@ -41,14 +41,17 @@ class _Attention:
     def grouped(self, x: Value) -> Value:
         return x.split(1, self.k.shape[1], -1)
 
-    def forward(self) -> list[Any]:
+    def forward(self) -> tuple[Value, Value]:
         """The output and the log of each row's sum. A row that is wholly masked gives zeros."""
         top, weights, total = exponentials(self.scores, 4)
         y = contract(self.out, "bhgij,bhjd->bhgid", (weights / total).to(self.v.dtype), self.v)
         log_total = top + total.math("log")
         if self.masked:
             y, log_total = (where(top.eq(-math.inf), 0, x) for x in (y, log_total))
-        log_total = log_total.merge(3).merge(1)
+        return y, log_total.merge(3).merge(1)
+
+    def results(self) -> list[Any]:
+        y, log_total = self.forward()
         # Some kernels pad it, and their further results describe dropout, which is not there.
         rows = self.out.every[1].shape[2]
         if rows != log_total.shape[2]:
@@ -69,6 +72,22 @@ class _Attention:
         ]
 
 
+@rule("kopt.attention")
+def _(
+    out: Expected,
+    q: Value,
+    k: Value,
+    v: Value,
+    mask: Any,
+    dropout: float,
+    causal: bool,
+    scale: Any,
+    enable_gqa: bool,
+) -> Value:
+    operands = tuple(x if x.rank == 4 else x.unsqueeze(0) for x in (q, k, v))
+    return _Attention(out, operands, mask, dropout, causal, scale).forward()[0]
+
+
 def _add_rules(kernel: str, forward: str, backward: str) -> None:
     """`forward` and `backward` name the arguments after q, k and v, with `_` for unused ones."""
 
@@ -79,7 +98,7 @@ def _add_rules(kernel: str, forward: str, backward: str) -> None:
 
     @rule(f"_scaled_dot_product_{kernel}")
     def _(out: Expected, *given: Any, **named: Any) -> list[Any]:
-        return attention(out, forward, given, named)[0].forward()
+        return attention(out, forward, given, named)[0].results()
 
     @rule(f"_scaled_dot_product_{kernel}_backward")
     def _(out: Expected, gradient: Value, *given: Any, **named: Any) -> list[Any]:

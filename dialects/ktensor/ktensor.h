@@ -44,6 +44,7 @@ bool is_movement(Op op);
 View read_view(Algebra *algebra, Op op, Exprs at);
 /* The same view, asked about another index. Its `at` must come from point_in. */
 View view_at(View view, Exprs at);
+bool view_varies_along(View view, Expr variable);
 
 /* New variables, one below each extent. That of an extent of 1 is the constant 0. */
 Exprs point_in(Algebra *algebra, Exprs extents);

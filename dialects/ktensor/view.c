@@ -203,3 +203,10 @@ Attr uniform_constant(Value value) {
   bool is_splat = !IS_NULL(view) && operand_count(terminator_of(body_of(view, 0))) == 0;
   return constant_of(is_splat ? operand(view, 0) : value);
 }
+
+bool view_varies_along(View view, Expr variable) {
+  EACH (position, view.index)
+    if (expr_depends_on(position, variable))
+      return true;
+  return expr_depends_on(view.valid, variable);
+}

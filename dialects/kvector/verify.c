@@ -67,6 +67,8 @@ static bool is_matrix_element(Type type) {
 }
 
 static bool adds_up_in(Type element, Type sum) {
+  if (mlirTypeIsAF64(element))
+    return SAME(element, element_of(sum));
   return is_matrix_element(element) && bits_of(sum) == 32 && is_float(sum) == is_float(element);
 }
 
@@ -77,7 +79,8 @@ static bool verify_coop_mma(Context *cx, Op op) {
   Ints lines = ints_of(cx->arena, op, "lines");
   if (!SAME(element, element_of(type_of(operand(op, 3)))) ||
       !adds_up_in(element, type_of(result(op, 0))))
-    return refuse_op(cx, op, "adds products of f16, bf16 or f32 to f32, or of i8 to i32");
+    return refuse_op(cx, op,
+                     "adds products of f16, bf16 or f32 to f32, of f64 to f64, or of i8 to i32");
   for (int i = 0; i < 2; i++) {
     Value source = operand(op, 1 + 2 * i);
     if (lines.count != 2 || (is_buffer(type_of(source))
@@ -104,7 +107,8 @@ static bool verify_mma(Context *cx, Op op) {
   int sums = result_count(op), starts = operand_count(op) - 4;
   if (!sums || sums % 2 || lanes_of(type_of(result(op, 0))) != 2 ||
       !adds_up_in(mlirTypeAttrGetValue(attr_of(op, "element")), type_of(result(op, 0))))
-    return refuse_op(cx, op, "gives an even count of pairs, of f32 or i32 as its element needs");
+    return refuse_op(cx, op,
+                     "gives an even count of pairs, of f32, f64 or i32 as its element needs");
   bool fits =
       has_attr(op, "right")
           ? is_laid_out(operand(op, 2), right, right.count) && (!starts || starts == sums) &&

@@ -147,3 +147,10 @@ void find_chains(Plan *plan) {
       member->chain = end;
   }
 }
+
+bool is_product_chain(const Kernel *kernel) {
+  EACH (space, kernel->spaces)
+    if (space.by && space.by->chain == space.by && space.by->leader)
+      return true;
+  return false;
+}

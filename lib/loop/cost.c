@@ -361,16 +361,9 @@ const char *why_apart(Plan *plan, Spaces spaces) {
 
 /* Whether to store */
 
-/* Whether its kernel is a chain that ends in a product, whose plans need plain factors. */
-static bool is_in_product_chain(const Read *read) {
-  EACH (space, kernel_of(read->kernel)->spaces)
-    if (space.by && space.by->chain == space.by && space.by->leader)
-      return true;
-  return false;
-}
-
 bool is_reused_operand(Plan *plan, const Read *read) {
-  if (spread_of(plan, read) < (is_in_product_chain(read) ? 2 : REUSE))
+  /* The plans for a chain need plain factors. */
+  if (spread_of(plan, read) < (is_product_chain(kernel_of(read->kernel)) ? 2 : REUSE))
     return false;
   Exprs axes = axes_of_read(plan, read);
   EACH (axis, axes_in(plan, read->demand.along))

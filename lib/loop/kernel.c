@@ -165,10 +165,7 @@ bool may_vary_along(Plan *plan, const Def *def, int axis, int depth) {
     return false;
   if (def->kind == DEF_VIEW) {
     View view = read_view(&plan->algebra, def->op, point_in(&plan->algebra, def->shape));
-    EACH (position, view.index)
-      if (expr_depends_on(position, view.at.at[axis]))
-        return true;
-    return expr_depends_on(view.valid, view.at.at[axis]);
+    return view_varies_along(view, view.at.at[axis]);
   }
   if (def->kind != DEF_ELEMENTWISE || def->operands.count == 0 || depth == 0)
     return true;

@@ -293,6 +293,7 @@ bool is_stored_across_batch(Plan *plan, const Def *sum, const Read *read);
 
 /* chains.c */
 void find_chains(Plan *plan);
+bool is_product_chain(const Kernel *kernel); /* one that ends in a product */
 
 /* in_place.c */
 void settle_overwrites(Plan *plan);

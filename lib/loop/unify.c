@@ -116,9 +116,8 @@ bool unify_reads(Plan *plan, const Read *a, const Read *b) {
 
 /* Reductions that share no input can still share a loop. A chain's plan decides for itself. */
 void share_loops(Plan *plan, Kernel *kernel) {
-  EACH (space, kernel->spaces)
-    if (space.by && space.by->chain == space.by && space.by->leader)
-      return;
+  if (is_product_chain(kernel))
+    return;
   Exprs axes = axes_of_spaces(plan, kernel->spaces);
   EACH (axis, axes) {
     EACH (earlier, SLICE(axes, 0, INDEX(axis))) {

@@ -46,7 +46,9 @@ static void add_matrices(const Architecture *architecture, Machine *machine) {
     if (strcmp(architecture->name, "sm_90a") == 0)
       *next++ = (MatrixInstruction){64, 256, types[i].k, 128, operand, accumulator, false, true};
   }
-  *next++ = (MatrixInstruction){8, 8, 4, 32, MATRIX_F64, MATRIX_F64, false, false};
+  /* Two in a row, so that a lane's share of the terms is a vector. */
+  *next++ = (MatrixInstruction){
+      architecture->capability >= 90 ? 16 : 8, 8, 8, 32, MATRIX_F64, MATRIX_F64, false, false};
   machine->matrix_count = (int)(next - machine->matrices);
 }
 

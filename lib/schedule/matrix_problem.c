@@ -24,9 +24,11 @@ static int64_t stride_of(const Problem *p, Factor factor, const Dim *dim) {
 }
 
 bool runs_in_vectors(const Problem *p, Op load, Range range) {
-  return !IS_NULL(load) &&
-         2 * aligned_run(p->kernel, load, range.axes) * bytes_of(type_of(access_of(load).value)) >=
-             p->survey->machine->vector_bytes;
+  if (IS_NULL(load))
+    return false;
+  int64_t run = aligned_run(p->kernel, load, range.axes);
+  return 2 * run * bytes_of(type_of(access_of(load).value)) >= p->survey->machine->vector_bytes &&
+         (run > 1 || first_step(p->kernel, load, (int)LAST(range.axes)) == 1);
 }
 
 /* A window reads each element of its source many times, and so would its copy. */
@@ -69,10 +71,12 @@ static Range range_of(const Problem *p, Factor factor, AxisSet axes, const Dim *
       continue;
     Ints merged = SLICE(next->axes, 0, next->axes.count);
     EXTEND(p->kernel->arena, merged, range.axes);
-    range = (Range){merged, range.set | next->set,
+    range = (Range){merged,
+                    range.set | next->set,
                     min_of(range.size, INT32_MAX) * min_of(next->size, INT32_MAX),
                     range.is_static && expr_is_constant(next->extent),
-                    range.in_loop || next->revisited};
+                    range.in_loop || next->revisited,
+                    extent_of_group(p->kernel, merged)->low};
   }
 }
 
@@ -175,20 +179,23 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
     must |= named_axes(op) != 0;
   }
   bool crosses = !IS_NULL(load) && first_step(kernel, load, (int)LAST(flank->range.axes)) == 1;
-  bool is_aligned =
-      runs_in_vectors(p, load, terms) || (p->bytes == 2 && runs_in_vectors(p, load, flank->range));
+  bool is_aligned = runs_in_vectors(p, load, terms) ||
+                    (can_transpose(p->bytes) && runs_in_vectors(p, load, flank->range));
   bool is_copy = is_aligned && SAME(load, producer(factor.value));
   double points = (double)flank->range.size * (double)terms.size * p->batches;
   bool straddles = is_aligned && straddles_lines(p, load, crosses ? flank->range : terms);
+  bool is_box =
+      is_copy && aligned_run(kernel, load, crosses ? flank->range.axes : terms.axes) * p->bytes >=
+                     p->survey->machine->vector_bytes;
   int64_t enough = !is_aligned || cost >= COSTLY ? 64
-                   : !is_copy                    ? 1024
-                   : straddles                   ? 2047
+                   : !is_box                     ? 1023
+                   : straddles                   ? 4095
                                                  : INT64_MAX;
   bool pays = readers > enough && points * (double)readers > WORTH_A_PASS * (is_copy ? 256.0 : 1) &&
               !is_window(p, load);
   const Dim *channels = is_aligned ? NULL : channels_of(p, factor, terms.set);
   bool turns = channels && LAST(channels->axes) == LAST(terms.axes);
-  crosses &= !turns && p->bytes == 2;
+  crosses &= !turns && can_transpose(p->bytes);
   flank->crosses |= crosses;
   if (turns || must || pays) {
     add_repack(p->survey, producer(factor.value), crosses ? flank->range.axes : terms.axes);
@@ -196,7 +203,7 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
     return;
   }
   flank->gathers += is_copy ? 0 : is_aligned ? 0.25 : 1;
-  flank->is_masked |= !is_true(access_of(load).mask) || is_window(p, load);
+  flank->is_masked |= !is_true(access_of(load).mask) || is_window(p, load) || (is_copy && !is_box);
   flank->straddles |= straddles;
   p->has_short_windows |=
       points > WORTH_A_PASS && !is_aligned && !crosses && cost < COSTLY && is_window(p, load) &&

@@ -17,7 +17,8 @@ enum {
 };
 
 /* Fitted to an H100. Rates are in one cycle of one core. */
-static const double WIDE_RATE = 2000, NARROW_RATE = 1100; /* products of 16-bit numbers */
+static const double WIDE_RATE = 2000, NARROW_RATE = 1100,
+                    DOUBLE_RATE = 480; /* products of 16-bit numbers */
 static const double CACHE_RATE = 50, LOCAL_RATE = 128, MEMORY_RATE = 12.5,
                     STORE_RATE = 30;         /* bytes */
 static const double REGISTER_FILL_RATE = 18; /* bytes, where there are no asynchronous copies */
@@ -49,11 +50,13 @@ static Load load_of(const Problem *p, Tiling t) {
 
 /* Workgroups whose threads both fetch and multiply */
 
+static bool is_double(Tiling t) { return t.instruction->operand == MATRIX_F64; }
+
 /* How many workgroups fit on a core at once. */
 static double residents(const Problem *p, Tiling t, Load l) {
   const Machine *machine = p->survey->machine;
-  double sums = (1 + (p->is_blocked && !t.instruction->opaque)) * p->products.count * l.rows *
-                l.columns / l.threads;
+  double sums = (1 + (p->is_blocked && !t.instruction->opaque)) * (1 + is_double(t)) *
+                p->products.count * l.rows * l.columns / l.threads;
   double rings = l.slot * (double)t.ring +
                  (t.instruction->reads_local
                       ? (t.left->factors.count + t.right->factors.count) * SWIZZLE_PERIOD
@@ -91,7 +94,9 @@ static Step step_of(const Problem *p, Tiling t, Load l, double resident) {
   double reads =
       p->products.count * l.subgroups * l.depth * ((double)t.tile[0] + shared * (double)t.tile[1]);
   double multiply = p->products.count * l.rows * l.columns * l.depth / 2 /
-                    (is_wide ? WIDE_RATE : NARROW_RATE) *
+                    (is_wide        ? WIDE_RATE
+                     : is_double(t) ? DOUBLE_RATE
+                                    : NARROW_RATE) *
                     fmax(CORE_SCHEDULERS / (l.subgroups * resident), 1);
   double fetch = l.fetched / (t.instruction->opaque ? REGISTER_FILL_RATE : CACHE_RATE),
          read = (reads + l.slot / 4) / LOCAL_RATE;
@@ -167,12 +172,12 @@ static const struct {
          .unhidden = 0.75};
 
 enum {
-  TURNING_COST = 4,      /* instructions, for a result that leaves through local memory */
-  RUN_COST = 16,         /* and for each run of those */
-  FINISH_REGISTERS = 24, /* that a long epilogue works in */
-  MOST_READERS = 3,      /* sets of as many threads as the producer has */
-  MOST_COPIES = 16,      /* of each of its threads in a step */
-  STAGED_COLUMNS = 32,   /* from which a thread has too many to work out their values itself */
+  TURNING_COST = 4, /* instructions, for a result that leaves through local memory */
+  RUN_COST = 16,    /* and for each run of those */
+
+  MOST_READERS = 3,    /* sets of as many threads as the producer has */
+  MOST_COPIES = 16,    /* of each of its threads in a step */
+  STAGED_COLUMNS = 32, /* from which a thread has too many to work out their values itself */
 };
 
 bool stages_columns(Tiling t) {
@@ -219,8 +224,7 @@ int64_t slots_that_fit(const Problem *p, Tiling t, int residents) {
 static bool fits_with_producer(const Problem *p, Tiling t, Load l) {
   int64_t sets = (int64_t)l.threads * t.teams / PRODUCER_THREADS;
   double results = l.rows * l.columns / l.threads, sums = p->products.count * results;
-  double finish = fmax(results * (p->divides + (p->divides ? 1 : 0.25) * p->finish_loads),
-                       fmin(p->finish_cost, FINISH_REGISTERS));
+  double finish = results * (p->divides + (p->divides ? 1 : 0.25) * p->finish_loads);
   double needed = sums + OTHER_REGISTERS + (t.parts == 1) * finish;
   bool has_copies = l.masked > 0 || stages_columns(t);
   return sets <= MOST_READERS && sums <= (sets < MOST_READERS ? 1.5 : 0.75) * MOST_SUMS &&
@@ -239,10 +243,10 @@ bool is_tucked(Tiling t) {
   bool has_tail = false;
   for (int side = 0; side < 2; side++) {
     const Flank *flank = side ? t.right : t.left;
-    if (!flank->range.is_static || flank->range.size % tile_of(t, side) == 0 ||
-        flank->range.size < tile_of(t, side))
+    Range range = flank->range;
+    if ((range.is_static && range.size % tile_of(t, side) == 0) || range.least < tile_of(t, side))
       continue;
-    if (flank->crosses && flank->range.size % FRAGMENT_COLUMNS)
+    if (flank->crosses && (!range.is_static || range.size % FRAGMENT_COLUMNS))
       return false;
     has_tail = true;
   }
@@ -251,7 +255,7 @@ bool is_tucked(Tiling t) {
 
 /* The copy engine is slow to fill a box with zeros. */
 static double missing_lines(const Flank *flank, int64_t tile, bool is_tucked) {
-  if (flank->is_masked || (is_tucked && flank->range.is_static && flank->range.size >= tile))
+  if (flank->is_masked || (is_tucked && flank->range.least >= tile))
     return 0;
   if (!flank->range.is_static)
     return (double)(flank->factors.count * tile) / 2 / tiles_along(flank->range, tile);

@@ -8,6 +8,7 @@
  *     store %y[%p] }                          store %y[2 * %q + %phase] if 2 * %q + %phase < 53 }
  */
 #include "schedule/product.h"
+#include "schedule/spread.h"
 
 enum { LONGEST_PERIOD = 16, FEWEST_PERIODS = 4 };
 
@@ -52,15 +53,10 @@ static Op split_axis(Kernel *old, int axis, int64_t period) {
   bind_expr(&copier, whole.variable, position);
   Builder b = builder_at_end(old->cx, kernel->body, location_of(old->op));
   EACH_OP (op, old->body) {
-    Op copy = effect_of(op) == TERMINATOR ? NO_OP : copy_op(&copier, &b, op);
-    if (!(is_load(op) || is_store(op)) || !(op_axes(old, op) & axis_bit(axis)) ||
-        (is_load(op) && period_of(old, op, whole) == period))
-      continue;
-    Builder before = builder_before(old->cx, copy);
-    Expr mask =
-        expr_and(expr_of_copy(&copier, access_of(op).mask), expr_less(position, whole.extent));
-    mlirOperationSetOperand(copy, operand_count(copy) - 1,
-                            write_condition(copier.writer, &before, mask));
+    bool moves = (op_axes(old, op) & axis_bit(axis)) &&
+                 !(is_load(op) && period_of(old, op, whole) == period);
+    copy_masked(&copier, &b, op,
+                moves ? expr_less(position, whole.extent) : expr_constant(old->algebra, 1));
   }
   finish_kernel(kernel, old);
   return kernel->op;

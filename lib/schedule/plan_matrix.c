@@ -15,6 +15,8 @@ enum {
   NEIGHBOURS = 4,     /* along each side of a square of workgroups that fetch together */
   BAND_LENGTH = 1024, /* at least, where the other operand comes from memory for each band */
   MOST_TEAMS = 3,
+  DEEP_RING = 4,
+  LONG_LOOP = 48, /* steps */
 };
 
 /* The best so far, in order, as many as the survey's rank asks for. Earlier ones win near ties. */
@@ -57,7 +59,7 @@ static void try_teams(const Problem *p, Tiling t, int64_t steps, Tilings *best) 
     for (int residents = rounds > 1 ? 1 : 2; residents; residents--) {
       t.ring = min_of(slots_that_fit(p, t, residents), min_of(wanted, MOST_SLOTS));
       bool is_tight = (residents > 1 && steps <= 8 * t.parts) || turns_results(p, t);
-      if (t.ring >= min_of(wanted, is_tight ? 3 : 4))
+      if (t.ring >= min_of(wanted, DEEP_RING - is_tight))
         consider(p, t, best);
       if (t.ring == min_of(wanted, MOST_SLOTS))
         break;
@@ -162,6 +164,17 @@ static bool suits_producer(const Problem *p) {
   return wide && machine_has(machine, HAS_BULK_COPY) && p->only_products && !p->has_loops &&
          a->gathers + b->gathers == 0 && max_of(a->range.size, b->range.size) >= wide->m &&
          min_of(a->range.size, b->range.size) > FEW_COLUMNS;
+}
+
+/* Results that pass through local memory cost a producer's ring a slot, which a long loop misses
+ * more than it would the producer. Without one they take the ring's place. */
+static Tiling with_deep_ring(const Problem *p, Tiling t) {
+  Tiling together = t;
+  together.teams = 0;
+  together.ring = DEEP_RING;
+  bool starves = t.teams && t.ring < DEEP_RING && turns_results(p, t) &&
+                 p->terms.at[0].size >= LONG_LOOP * t.terms;
+  return starves && isfinite(matrix_time(p, together)) ? together : t;
 }
 
 /* The schedule */
@@ -269,12 +282,14 @@ static bool plan_direct(Problem *p) {
   if (t.left->gathers == 0 && p->survey->bytes > (double)machine->cache_bytes / 5)
     return false;
   int bytes = p->bytes;
+  bool is_packed = false;
   for (int side = 0; side < 2; side++)
     EACH (factor, p->flanks[side].factors) {
       Op load = main_load(p->kernel, factor.value);
       if (!runs_in_vectors(p, load, terms))
         return false;
       bytes = side == many ? (int)min_of(bytes, bytes_of(type_of(result(load, 0)))) : bytes;
+      is_packed |= first_step(p->kernel, load, (int)LAST(terms.axes)) != 1;
     }
   t.tile[1] = ceil_div(t.right->range.size, FRAGMENT_COLUMNS) * FRAGMENT_COLUMNS;
   t.terms = min_of(STREAMED_BYTES / bytes, max_of(power_of_two_above(terms.size), 32));
@@ -284,8 +299,13 @@ static bool plan_direct(Problem *p) {
   t.tile[0] *= more;
   t.terms = more > 1 ? min_of(t.terms, STREAMED_BYTES / more) : t.terms;
   double workgroups = p->batches * tiles_along(t.left->range, t.tile[0]);
+  /* With one fragment of columns, twice the subgroups can hide the conversion of bytes. */
+  int64_t finer =
+      bytes == 1 && !is_packed && t.tile[1] == FRAGMENT_COLUMNS && t.terms == STREAMED_BYTES ? 2
+                                                                                             : 1;
+  t.terms /= finer;
   int64_t steps = ceil_div(terms.size, t.terms);
-  int64_t subgroups = min_of(steps, STREAMING_SUBGROUPS / min_of(more, 2));
+  int64_t subgroups = min_of(steps, STREAMING_SUBGROUPS * finer / min_of(more, 2));
   if (2 * workgroups < machine->cores && steps >= 8 * subgroups)
     t.parts = min_of((int64_t)(2 * machine->cores / workgroups), steps / subgroups / 2);
   write_tiling(p, t, subgroups);
@@ -308,7 +328,7 @@ bool plan_matrix(Survey *s) {
     EACH (side, best.count ? (Ints){0} : INTS(inner, !inner))
       try_tiles(&p, &p.flanks[!side], &p.flanks[side], &best);
     if (best.count)
-      write_tiling(&p, LAST(best), 1);
+      write_tiling(&p, with_deep_ring(&p, LAST(best)), 1);
   }
   if (s->plan.splits.count && !check_schedule(s->kernel, s->plan))
     return true;

@@ -9,7 +9,8 @@ enum {
   SMALL_WORKGROUP = 128,
   KEEPING_WORKGROUP = 384,
   FEW_RESULTS = 16,
-  SHARED_ROWS = 4,    /* of a window or a stencil, in one thread */
+  SHARED_ROWS = 4, /* of a window or a stencil, in one thread; twice that of single elements */
+  WORD_BYTES = 4,
   CHEAP_POINT = 16,   /* in instructions */
   CROWDED_POINT = 32, /* whose work leaves registers for only half as many elements */
 };
@@ -84,7 +85,8 @@ int64_t copies_for(const Survey *s, int64_t wanted) {
   return min_of(max_of(wanted / bytes_in_flight(s), 1), !is_cheap ? 8 : only_reads ? 32 : 16);
 }
 
-/* Long rows that start at odd addresses are shifted, so that they still move in vectors. */
+/* Long rows that start at odd addresses are shifted, so that they still move in vectors. Those are
+ * words in a row that is held: its ends, and what is not shifted with it, go element by element. */
 static void choose_vector(Survey *s, Dim *dim) {
   dim->factors[VECTOR] = vector_width(s, dim);
   Stream load = heaviest_stream(s, false), store = heaviest_stream(s, true);
@@ -96,8 +98,17 @@ static void choose_vector(Survey *s, Dim *dim) {
   int64_t line = dim->size >= 32 * width * s->machine->subgroup_size
                      ? 2 * s->machine->line_bytes / stream.element_bytes
                      : width;
-  if (dim->factors[VECTOR] * stream.element_bytes < (dim->reduced && !dim->revisited ? 16 : 4) &&
-      dim->size >= 32 * width && align_rows(s, dim, stream, line)) {
+  int64_t enough = dim->reduced && !dim->revisited ? s->machine->vector_bytes
+                   : dim->scanned && line > width  ? 2 * WORD_BYTES
+                                                   : WORD_BYTES;
+  if (dim->reduced && dim->revisited && line == width) {
+    /* Where its length is not known, any vector could be the last. */
+    if (!expr_is_constant(dim->extent) && dim->extent->high <= dim->size)
+      return;
+    line = width = max_of(WORD_BYTES / stream.element_bytes, 1);
+  }
+  if (dim->factors[VECTOR] * stream.element_bytes < enough && dim->size >= 32 * width &&
+      align_rows(s, dim, stream, line)) {
     dim->factors[VECTOR] = width;
     dim->size += dim->extent->high <= dim->size ? line - 1 : 0;
   }
@@ -189,7 +200,9 @@ static void fill_workgroup(Survey *s, int64_t workgroup) {
 static void share_rows(Survey *s) {
   EACH (dim, SLICE(s->dims, 1, s->dims.count - 1))
     if (is_parallel(dim) && dim->overlaps && steps_left(dim) > 1) {
-      add_registers(s, dim, min_of(copies_for(s, STREAMING_BYTES), SHARED_ROWS));
+      add_registers(
+          s, dim,
+          min_of(copies_for(s, STREAMING_BYTES), SHARED_ROWS * (held_elements(s) == 1 ? 2 : 1)));
       return;
     }
 }
@@ -321,7 +334,11 @@ static void plan_loops(Survey *s, Dim *inner) {
   EACH (dim, s->dims)
     if (dim->scanned && !has_rows && threads_of(s) == 1)
       plan_scanned_columns(s, dim);
+  /* Rows whose subgroups meet at barriers would wait for one another's too. */
+  bool meets = has_rows && inner->revisited && inner->factors[SUBGROUP] > 1 &&
+               threads_of(s) >= 2L * s->machine->subgroup_size;
   fill_workgroup(s, repeated_loop(s)                         ? KEEPING_WORKGROUP
+                    : meets                                  ? threads_of(s)
                     : has_rows && !has_other_loops(s, inner) ? SMALL_WORKGROUP
                                                              : WORKGROUP);
   plan_registers(s, inner);

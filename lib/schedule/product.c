@@ -55,6 +55,9 @@ static bool fits_in_16_bits(Type type) {
 }
 
 static Type operand_type(Context *cx, Op multiply, Type a, Type b) {
+  Type product = type_of(result(multiply, 0));
+  if (bits_of(product) != 32)
+    return mlirTypeIsAF64(product) ? product : (Type){NULL};
   if (kind_of(multiply) == ARITH_MULI)
     return SAME(a, b) ? a : (Type){NULL};
   if (fits_in_16_bits(a))
@@ -69,6 +72,7 @@ const MatrixInstruction *matrix_instruction(const Machine *machine, Type type, b
   MatrixElement element = mlirTypeIsAF16(type)                    ? MATRIX_F16
                           : mlirTypeIsABF16(type)                 ? MATRIX_BF16
                           : mlirTypeIsAF32(type)                  ? MATRIX_TF32
+                          : mlirTypeIsAF64(type)                  ? MATRIX_F64
                           : !is_float(type) && bits_of(type) == 8 ? MATRIX_I8
                                                                   : MATRIX_I32;
   for (int i = 0; i < machine->matrix_count; i++)
@@ -82,8 +86,7 @@ bool match_product(Kernel *kernel, Op reduce, Product *product) {
     return false;
   Expr guard = expr_constant(kernel->algebra, 1);
   Op multiply = producer(unguarded(kernel, operand(reduce, 0), &guard));
-  if ((kind_of(multiply) != ARITH_MULF && kind_of(multiply) != ARITH_MULI) ||
-      bits_of(type_of(result(multiply, 0))) != 32)
+  if (kind_of(multiply) != ARITH_MULF && kind_of(multiply) != ARITH_MULI)
     return false;
   Factor a = factor_of(kernel, operand(multiply, 0), guard);
   Factor b = factor_of(kernel, operand(multiply, 1), guard);

@@ -23,6 +23,9 @@ bool is_plain_sum(Arena *arena, Op reduce);
 /* The machine's instruction for operands of this type, or NULL. */
 const MatrixInstruction *matrix_instruction(const Machine *machine, Type type, bool reads_local);
 
+/* Whether operands of this size can be read from local memory with their terms far apart. */
+static inline bool can_transpose(int bytes) { return bytes == 2 || bytes == 8; }
+
 static inline bool has_opaque_matrices(const Machine *machine) {
   return machine->matrix_count && machine->matrices[0].opaque;
 }

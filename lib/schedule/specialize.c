@@ -17,6 +17,7 @@ enum {
   LONG_ROW = 1 << 15, /* takes one workgroup longer than a launch */
   LONG_COLUMN = 1 << 11,
   LIKELY_LONG = 1 << 22,
+  LIKELY_ROWS = 6 << 10, /* of a product that has more than every class */
   LARGE_MATRIX =
       1 << 18 /* elements, from which a tile of the wrong shape costs more than a launch */
 };
@@ -28,6 +29,7 @@ typedef struct {
   int64_t likely;          /* the row's length, or 0 */
   bool is_long;            /* what it reduces or scans is, and the rest cannot fill the machine */
   AxisSet side;            /* of a product, to whose size `limit` and `likely` then refer */
+  int64_t least;           /* that the classes before it leave */
 } Class;
 typedef LIST(Class) Classes;
 
@@ -87,8 +89,9 @@ static const Dim *sole_dynamic_dim(const Survey *s) {
   return found;
 }
 
-/* The best tile for a large matrix depends on how many rows it multiplies. */
-static Classes classes_of_product(Survey s) {
+/* The best tile for a large matrix depends on how many rows it multiplies. `multiple` is over 1 if
+ * memory runs along those. */
+static Classes classes_of_product(Survey s, int64_t multiple) {
   Classes classes = {0};
   Problem p;
   if (!s.machine->matrix_count || !read_problem(&s, &p) || p.is_blocked || p.has_dynamic_batches ||
@@ -97,12 +100,18 @@ static Classes classes_of_product(Survey s) {
   Range known = p.flanks[!p.flanks[0].range.is_static].range,
         open = p.flanks[p.flanks[0].range.is_static].range;
   Expr size = extent_of_group(s.kernel, open.axes);
-  EACH (limit, (double)known.size * (double)p.terms.at[0].size >= LARGE_MATRIX
-                   ? INTS(16, 64, 256, 1024)
-                   : (Ints){0})
-    if (size->multiple <= limit && size->high > limit)
+  if ((double)known.size * (double)p.terms.at[0].size < LARGE_MATRIX)
+    return classes;
+  int64_t least = 0;
+  EACH (limit, INTS(16, 64, 128, 256, 512, 1024, 0)) {
+    if (limit && (size->multiple > limit || size->high <= limit))
+      continue;
+    int64_t likely = !limit ? LIKELY_ROWS : limit > 16 ? 3 * limit / 4 : limit;
+    EACH (each, multiple > 1 && least > SHORT_ROW ? INTS(multiple, 1) : INTS(1))
       PUSH(s.kernel->arena, classes,
-           (Class){1, limit, .likely = limit > 16 ? 3 * limit / 4 : limit, .side = open.set});
+           (Class){each, limit, .likely = min_of(likely, size->high), .side = open.set, least});
+    least = limit + 1;
+  }
   return classes;
 }
 
@@ -112,6 +121,8 @@ static Classes classes_of(const Survey *s, const Dim *row, Expr size) {
   int64_t multiple = size && s->dims.count > 1 ? aligned_multiple(s) : 1;
   bool is_read_twice = size && row->reduced && row->revisited && row->axes.count == 1;
   if (s->machine->max_threads > 1) {
+    if ((classes = classes_of_product(*s, multiple)).count)
+      return classes;
     EACH (limit, is_read_twice ? INTS(128, 512, 1024, 2048, 4096) : (Ints){0})
       PUSH(arena, classes, (Class){multiple, .limit = limit});
     if (only_streams(s) && !expr_is_constant(test_for_long(s, row))) {
@@ -122,13 +133,13 @@ static Classes classes_of(const Survey *s, const Dim *row, Expr size) {
     if (only_streams(s) && s->dims.count > 1 && row->extent->high > SHORT_ROW &&
         row->extent->low <= SHORT_ROW)
       PUSH(arena, classes, (Class){1, .is_short = true, .likely = LIKELY_SHORT});
-    /* Rows that start anywhere leave room to be shifted. */
-    EACH (limit, is_read_twice && multiple > 1 ? INTS(512, 1024, 2048, 4096) : (Ints){0})
-      PUSH(arena, classes, (Class){1, .limit = limit - multiple});
+    /* Rows that start anywhere are loaded element by element, so idle registers cost more. */
+    EACH (limit, is_read_twice && multiple > 1 ? INTS(384, 512, 768, 1024, 1536, 2048, 3072, 4096)
+                                               : (Ints){0})
+      PUSH(arena, classes, (Class){1, .limit = limit});
     if (multiple > 1)
       PUSH(arena, classes, (Class){.multiple = multiple});
-    if (!classes.count)
-      return classes_of_product(*s);
+
   } else if (!size) {
     if (only_streams(s))
       PUSH(arena, classes, (Class){1, .is_large = true});
@@ -207,6 +218,9 @@ static Op copy_for_class(const Survey *s, const Dim *row, Expr size, Class class
   Expr units = expr_over(size, class.multiple);
   if (class.limit)
     units = expr_min(units, expr_constant(old->algebra, class.limit / class.multiple));
+  if (class.least && !expr_is_constant(size))
+
+    units = expr_max(units, expr_constant(old->algebra, ceil_div(class.least, class.multiple)));
   Expr known = expr_times(units, class.multiple);
   Axes axes = {0};
   EACH (axis, old->axes) {
@@ -245,20 +259,20 @@ static Ops specialize(Context *cx, Op op) {
   size = size->kind == EXPR_VARIABLE ? size : NULL;
   EACH (class, classes_of(&s, row, size)) {
     set_attr(op, "specialized", unit_attr(cx));
+    Expr test = test_for(&s, row, size, class);
+    if (expr_is(test, 1)) {
+      PUSH(cx->arena, copies, copy_for_class(&s, row, size, class));
+      erase_op(op);
+      break;
+    }
     Builder host = builder_before(cx, op), special, general;
     IndexWriter writer = index_writer(cx->arena, host.block);
-    build_if(&host, write_condition(&writer, &host, test_for(&s, row, size, class)), (Types){0},
-             &special, &general);
+    build_if(&host, write_condition(&writer, &host, test), (Types){0}, &special, &general);
     yield(&special, (Values){0});
     yield(&general, (Values){0});
     mlirOperationMoveBefore(op, terminator_of(special.block));
     PUSH(cx->arena, copies, copy_for_class(&s, row, size, class));
     mlirOperationMoveBefore(op, terminator_of(general.block));
-    /* What is left is larger than every class. */
-    if (class.side)
-      set_attr(op, "likely",
-               ints_attr(cx, likely_extents(
-                                 &s, row, (Class){.likely = 6 * class.limit, .side = class.side})));
   }
   return copies;
 }

@@ -157,6 +157,25 @@ static const char *variant(Writer *w, int rows, const char *layouts) {
                 element_name(element), element_name(element));
 }
 
+/* The words of each operand are the low halves of its elements, and then the high ones. */
+static void write_double_mma(Writer *w) {
+  int left = add_operand(w, 0), right = add_operand(w, 2);
+  append(&w->text,
+         "{ .reg .f64 a0, a1, b; mov.b64 a0, {$%d, $%d}; mov.b64 a1, {$%d, $%d}; mov.b64 b, %s;\n",
+         left, left + 2, left + 1, left + 3, registers(w, right, 2));
+  int count = has_attr(w->op, "halves") ? 2 : 1;
+  for (int i = 0; i < count; i++) {
+    const char *sums = registers(w, 2 * i, w->outputs / count);
+    append(&w->text, "mma.sync.aligned.m%dn8k4.row.col.f64.f64.f64.f64 %s, {%s}, {b}, %s;\n",
+           16 / count, sums,
+           count == 1 ? "a0, a1"
+           : i        ? "a1"
+                      : "a0",
+           sums);
+  }
+  append(&w->text, "}");
+}
+
 static void write_subgroup_mma(Writer *w) {
   int left = add_operand(w, 0), right = add_operand(w, 2);
   const char *sums = registers(w, 0, w->outputs);
@@ -256,7 +275,9 @@ Ptx ptx_of(Arena *arena, Op op) {
   case KVECTOR_MMA:
     w.ptx.starts = operands_of(arena, op);
     w.ptx.starts = SLICE(w.ptx.starts, 4, w.ptx.starts.count - 4);
-    (has_attr(op, "right") ? write_warpgroup_mma : write_subgroup_mma)(&w);
+    (has_attr(op, "right")                   ? write_warpgroup_mma
+     : bits_of(type_of(result(op, 0))) == 64 ? write_double_mma
+                                             : write_subgroup_mma)(&w);
     break;
   case KVECTOR_AWAIT:
     /* Passing the sums through it keeps their readers behind it. */

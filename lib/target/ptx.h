@@ -30,3 +30,8 @@ Ints number_tile_maps(Context *cx, Op kernel, int first);
 
 /* Its text is NULL for any other op. */
 Ptx ptx_of(Arena *arena, Op op);
+
+/* The constraint for a register that holds one lane of this type. */
+static inline const char *ptx_constraint(Type type) {
+  return !is_float(type) ? "r" : bits_of(type) == 64 ? "d" : "f";
+}

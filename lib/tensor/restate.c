@@ -49,8 +49,7 @@ static bool find_update(Algebra *algebra, Op scatter, View *update, Ints *picked
 }
 
 Value uniform_integer(Builder *b, Algebra *algebra, Value like, int64_t number) {
-  Value scalar = int_constant(b, element_of(type_of(like)), number);
-  return ktensor_view_as(b, start_view(algebra, scalar, shape_of(algebra, like)), type_of(like));
+  return uniform_like(b, algebra, like, int_constant(b, element_of(type_of(like)), number));
 }
 
 /* Checks `position`, and gives where it is that of the element along `axis`. */

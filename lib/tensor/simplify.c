@@ -21,28 +21,24 @@ static void replace_with(Op op, Value value) {
     mlirValueReplaceAllUsesOfWith(result(op, 0), value);
 }
 
-static Value uniform_like(Simplifier *s, Value model, Attr element) {
+Value uniform_like(Builder *b, Algebra *algebra, Value model, Value scalar) {
+  return ktensor_view_as(b, start_view(algebra, scalar, shape_of(algebra, model)), type_of(model));
+}
+
+static Value constant_like(Simplifier *s, Value model, Attr element) {
   Type type = type_of(model);
   if (!s->on_tensors || !is_tensor(type))
     return constant(s->b, type, element);
-  Value scalar = constant(s->b, element_of(type), element);
-  return ktensor_view_as(s->b, start_view(s->algebra, scalar, shape_of(s->algebra, model)), type);
+  return uniform_like(s->b, s->algebra, model, constant(s->b, element_of(type), element));
 }
 
 static bool fold(Simplifier *s, Op op) {
   Folded folded = result_count(op) == 1 ? fold_elementwise(op) : (Folded){0};
   if (!IS_NULL(folded.constant))
-    folded.value = uniform_like(s, result(op, 0), folded.constant);
+    folded.value = constant_like(s, result(op, 0), folded.constant);
   if (!IS_NULL(folded.value))
     replace_with(op, folded.value);
   return !IS_NULL(folded.value);
-}
-
-bool view_varies_along(View view, Expr variable) {
-  EACH (position, view.index)
-    if (expr_depends_on(position, variable))
-      return true;
-  return expr_depends_on(view.valid, variable);
 }
 
 /* Reads each operand as a view at the point of `whole`. */

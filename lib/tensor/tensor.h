@@ -10,7 +10,8 @@ typedef struct {
 } Folded;
 Folded fold_elementwise(Op op);
 
-bool view_varies_along(View view, Expr variable);
+/* A tensor of the type and the sizes of `model`, with `scalar` everywhere. */
+Value uniform_like(Builder *b, Algebra *algebra, Value model, Value scalar);
 
 /* Gives what replaces the one result of `op`, or null. `b` is before the op. */
 typedef Value (*Rewrite)(Builder *b, Algebra *algebra, Op op);

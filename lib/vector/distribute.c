@@ -203,7 +203,7 @@ static void distribute_block(Distributor *d, Block block, Builder inside) {
     if (!d->b.cx->failed)
       distribute_op(d, op);
   if (!d->b.cx->failed)
-    sink_terms(d->arena, d->machine, inside.block);
+    sink_terms(d, inside.block);
   d->b = outside;
 }
 

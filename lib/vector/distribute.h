@@ -28,6 +28,7 @@ typedef struct {
   int64_t team;  /* the threads that share a tile, of which a workgroup may have several sets */
   bool has_products;
   bool reads_other_workgroups;
+
   Map exprs;  /* from the old body's variables to the new one's */
   Map shares; /* of old values */
   Map made;   /* values that are made once, by what they are made from */
@@ -52,6 +53,7 @@ Type piece_type(const Distributor *d, Type tile);
 /* A vector of `lanes`, made once; a scalar stays one if `lanes` is 1. */
 Value widened(Distributor *d, Value piece, int64_t lanes);
 Value lane_in(Distributor *d, Value piece, int64_t lane);
+Value as_vector_of(Distributor *d, Value vector, Type element); /* with the same bits */
 /* The body of a reduction, on pieces. */
 Values apply_merge(Distributor *d, Block merge, Values first, Values second);
 
@@ -81,7 +83,7 @@ typedef struct {
 } Lane;
 Value gather_lanes(Distributor *d, const Lane *lanes, int64_t count);
 
-void sink_terms(Arena *arena, const Machine *machine, Block block);
+void sink_terms(Distributor *d, Block block);
 
 void distribute_reduce(Distributor *d, Op op);
 void distribute_scan(Distributor *d, Op op);

@@ -1,9 +1,11 @@
-/* The order of a loop's step in one thread. Tiles are distributed op by op, so all the pieces of a
- * term are alive before the first is added up. Here each op moves down to the first accumulator
- * that needs it, which is the order that takes the fewest registers:
+/* The order of a loop's step, or of the epilogue of a matrix product, in one thread. Tiles are
+ * distributed op by op, so all the pieces of a value are alive before the first is used. Here each
+ * op moves down to the first accumulator or store that needs it, which is the order that takes the
+ * fewest registers:
  *
  *   %d0 = subf  %d1 = subf  %s0 = addf %a0, %d0  ...   ->   %d0 = subf  %s0 = addf %a0, %d0  ...
  */
+#include "schedule/product.h"
 #include "vector/distribute.h"
 
 static bool is_carried(Value value) {
@@ -25,6 +27,14 @@ static bool is_worth_ordering(const Machine *machine, Block block) {
   return carries && (reads_local || machine->max_threads == 1);
 }
 
+static bool stores_results(Arena *arena, Block block) {
+  EACH_OP (op, block)
+    EACH (store, is_store(op) ? LIST_OF(Ops, Op, op) : collect(arena, op, KVECTOR_STORE))
+      if (!is_local(access_of(store).buffer))
+        return true;
+  return false;
+}
+
 static bool may_move(const Machine *machine, Op op) {
   if (is_load(op))
     return machine->max_threads == 1 || is_local(access_of(op).buffer);
@@ -37,6 +47,7 @@ typedef struct {
   bool stays;
   int goal; /* the first op that stays and needs it */
 } Step;
+typedef LIST(Step *) Steps;
 
 /* A value that several terms use, and the sums of those that it is the rarest such value of. */
 typedef struct {
@@ -80,12 +91,42 @@ static void group_sums(Arena *arena, Block block) {
       mlirOperationMoveBefore(sum, terminator_of(block));
 }
 
-void sink_terms(Arena *arena, const Machine *machine, Block block) {
-  if (!is_worth_ordering(machine, block))
+/* In an epilogue, arithmetic may pass the stores and branches of earlier pieces. */
+static bool is_fence(Op op, bool passes_stores) {
+  if (passes_stores && (is_store(op) || kind_of(op) == SCF_IF))
+    return false;
+  return effect_of(op) == WRITES || region_count(op);
+}
+
+static void find_goals(Arena *arena, Steps steps, const Map *step_of, bool is_epilogue) {
+  int fence = steps.count - 1, fence_of_loads = fence;
+  for (int at = steps.count - 1; at >= 0; at--) {
+    Step *step = steps.at[at];
+    fence = is_fence(step->op, is_epilogue) ? at : fence;
+    fence_of_loads = is_fence(step->op, false) ? at : fence_of_loads;
+    step->goal =
+        step->stays ? at : (int)min_of(step->goal, is_load(step->op) ? fence_of_loads : fence);
+    Values used = operands_of(arena, step->op);
+    if (region_count(step->op) && fence != at)
+      EXTEND(arena, used, captures_of(arena, step->op));
+    EACH (value, used) {
+      Step *source = map_get(step_of, producer(value).ptr);
+      if (source)
+        source->goal = (int)min_of(source->goal, step->goal);
+    }
+  }
+}
+
+void sink_terms(Distributor *d, Block block) {
+  Arena *arena = d->arena;
+  const Machine *machine = d->machine;
+  bool is_epilogue =
+      d->has_products && !has_opaque_matrices(machine) && stores_results(arena, block);
+  if (!is_epilogue && !is_worth_ordering(machine, block))
     return;
   if (machine->max_threads == 1)
     group_sums(arena, block);
-  LIST(Step *) steps = {0};
+  Steps steps = {0};
   Map step_of = {.arena = arena};
   EACH_OP (op, block) {
     Step *step = NEW(arena, Step, 1);
@@ -98,16 +139,7 @@ void sink_terms(Arena *arena, const Machine *machine, Block block) {
     map_put(&step_of, op.ptr, step);
     PUSH(arena, steps, step);
   }
-  for (int at = steps.count - 1, fence = at; at >= 0; at--) {
-    Step *step = steps.at[at];
-    fence = effect_of(step->op) == WRITES || region_count(step->op) ? at : fence;
-    step->goal = step->stays ? at : (int)min_of(step->goal, fence);
-    for (int i = 0; i < operand_count(step->op); i++) {
-      Step *source = map_get(&step_of, producer(operand(step->op, i)).ptr);
-      if (source)
-        source->goal = (int)min_of(source->goal, step->goal);
-    }
-  }
+  find_goals(arena, steps, &step_of, is_epilogue);
   EACH (step, steps)
     if (!step->stays)
       mlirOperationMoveBefore(step->op, steps.at[step->goal]->op);

@@ -138,3 +138,19 @@ func.func @main(%a: tensor<18000x16xf16>, %b: tensor<32x16xf16>, %s: tensor<32xf
   %y = arith.truncf %scaled : tensor<18000x32xf32> to tensor<18000x32xf16>
   return %y : tensor<18000x32xf16>
 }
+
+// -----
+// Doubles, one operand with its terms side by side and one without.
+func.func @main(%a: tensor<70x90xf64>, %b: tensor<90x52xf64>) -> tensor<70x52xf64> {
+  %c = "ktensor.contract"(%a, %b) {left = array<i64: 0, 1>, right = array<i64: 1, 2>, result = array<i64: 0, 2>}
+    : (tensor<70x90xf64>, tensor<90x52xf64>) -> tensor<70x52xf64>
+  return %c : tensor<70x52xf64>
+}
+
+// -----
+// And few rows of them, with an odd depth.
+func.func @main(%a: tensor<5x77xf64>, %b: tensor<40x77xf64>) -> tensor<5x40xf64> {
+  %c = "ktensor.contract"(%a, %b) {left = array<i64: 0, 1>, right = array<i64: 2, 1>, result = array<i64: 0, 2>}
+    : (tensor<5x77xf64>, tensor<40x77xf64>) -> tensor<5x40xf64>
+  return %c : tensor<5x40xf64>
+}

@@ -31,7 +31,7 @@ func.func @long(%a: tensor<64x32768xi8>, %b: tensor<128x32768xi8>) -> tensor<64x
 
 // The weights become the rows.
 // CHECK-LABEL: @thin
-// CHECK: 2:subgroup=8 1:rows=16 0:columns=8 2:register=256 direct"
+// CHECK: 2:subgroup=16 1:rows=16 0:columns=8 2:register=128 direct"
 // PTX: m16n8k16.row.col.f32.bf16.bf16.f32
 func.func @thin(%x: tensor<4x4096xbf16>, %w: tensor<8192x4096xi8>) -> tensor<4x8192xf32> {
   %wide = arith.sitofp %w : tensor<8192x4096xi8> to tensor<8192x4096xbf16>

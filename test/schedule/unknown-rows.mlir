@@ -3,7 +3,7 @@
 
 // The weights are the rows while there are few others, and large tiles are for the largest class.
 // CHECK: likely = array<i64: 16, 0, 0>, schedule = "{{.*}} 1:rows=16 0:columns=
-// CHECK-COUNT-3: likely = {{.*}} producer persistent=1
+// CHECK-COUNT-5: likely = {{.*}} producer persistent=1
 // CHECK: likely = array<i64: 6144, 0, 0>, schedule = "{{.*}} 1:columns=256
 // CHECK-NOT: schedule
 func.func @main(%a: tensor<?x4096xbf16>, %b: tensor<4096x4096xbf16>) -> tensor<?x4096xbf16> {

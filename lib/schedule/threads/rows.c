@@ -10,6 +10,8 @@ enum {
   LINE_THREADS = 8,      /* whose vectors make up a line */
   LONG_LOOPS = 128,      /* steps */
   COSTLY_POINT = 40,
+  MOST_LOADS = 12,
+  SHORT_ROW_BYTES = 2048,
   ROOMY_THREADS = 768 /* of a core, that leave each enough registers for any loop */
 };
 
@@ -51,7 +53,7 @@ int64_t threads_for_row(const Survey *s, const Dim *row, int64_t copies, int64_t
   int64_t steps = steps_left(row), lanes = s->machine->subgroup_size;
   /* With few rows, latency counts for more than what threads pay to meet. */
   bool is_rare = has_static_dims(s) && count_at(s, GRID) * (double)steps < resident_threads(s) &&
-                 s->cost < COSTLY_POINT;
+                 s->cost < COSTLY_POINT && !sums_columns(s, row);
   int64_t least = min_of(power_of_two_above(steps), is_rare ? WORKGROUP : LINE_THREADS);
   int64_t threads =
       min_of(room_in(s, workgroup), max_of(power_of_two_above(ceil_div(steps, copies)), least));
@@ -93,13 +95,22 @@ void plan_reduced_row(Survey *s, Dim *row) {
   bool stays =
       row->revisited && row->extent->high <= row->size &&
       steps_left(row) <= max_of(HELD_ELEMENTS / held_elements(s), 1) * room_in(s, LARGE_WORKGROUP);
-  /* Sums of columns need registers too. */
+  /* All of a held row is loaded at once, however many loads that takes. */
+  if (stays)
+    copies =
+        max_of(copies,
+               min_of(min_of(REDUCING_BYTES / bytes_in_flight(s), HELD_ELEMENTS / held_elements(s)),
+                      MOST_LOADS));
+  /* Sums of columns need registers too, but subgroups that meet at each row must be few. */
   if (stays && sums_columns(s, row))
-    copies = max_of((row->size > 8 * WORKGROUP ? 16 : 8) / product_at(s, VECTOR), 1);
-  /* One more step costs less than a second subgroup that is nearly idle. */
-  if (!sums_columns(s, row) && !has_other_loops(s, row) &&
-      ceil_div(steps_left(row), s->machine->subgroup_size) == copies + 1)
-    copies++;
+    copies = max_of((row->size > 16 * WORKGROUP ? 24 : 16) / product_at(s, VECTOR), 1);
+  /* One more step costs less than a second subgroup that is nearly idle, and short rows are too
+   * many to have a workgroup each. */
+  int64_t alone = ceil_div(steps_left(row), s->machine->subgroup_size);
+  bool is_short = stays && row->size * heaviest_stream(s, false).element_bytes < SHORT_ROW_BYTES &&
+                  alone * held_elements(s) <= HELD_ELEMENTS;
+  if (!sums_columns(s, row) && !has_other_loops(s, row) && (alone == copies + 1 || is_short))
+    copies = max_of(copies, alone);
   /* Meeting in local memory, once after long loops, costs less than idle lanes. */
   bool is_exact =
       has_other_loops(s, row) &&

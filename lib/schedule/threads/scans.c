@@ -2,7 +2,8 @@
  * read once. Where rows are few, each must keep many loads in flight. */
 #include "schedule/threads.h"
 
-enum { WORKGROUPS_PER_CORE = 4, SECTOR_BYTES = 32 };
+enum { SECTOR_BYTES = 32 };
+static const double WORKGROUPS_PER_CORE = 3.25;
 
 static bool has_idle_cores(const Survey *s, double workgroups) {
   return workgroups < 0.9 * s->machine->cores;
@@ -11,10 +12,12 @@ static bool has_idle_cores(const Survey *s, double workgroups) {
 void plan_scanned_row(Survey *s, Dim *row) {
   const Machine *machine = s->machine;
   double rows = count_at(s, GRID);
-  int64_t members = 1;
-  while (has_idle_cores(s, rows) && 2 * members <= machine->max_cluster &&
-         2 * (double)members * rows <= WORKGROUPS_PER_CORE * machine->cores)
-    members *= 2;
+  /* With one workgroup on most cores and two on a few, the others would wait for those. */
+  bool is_uneven =
+      has_idle_cores(s, rows) || (rows > machine->cores && rows < 1.5 * machine->cores);
+  int64_t members = is_uneven ? min_of((int64_t)(WORKGROUPS_PER_CORE * machine->cores / rows),
+                                       machine->max_cluster)
+                              : 1;
   bool is_rare = rows * (double)members < 2.0 * machine->cores;
   bool is_long = steps_left(row) > 8 * WORKGROUP;
   int64_t copies =
@@ -22,7 +25,8 @@ void plan_scanned_row(Survey *s, Dim *row) {
   give_threads(
       s, row,
       threads_for_row(s, row, copies, is_rare && members == 1 ? LARGE_WORKGROUP : WORKGROUP));
-  row->factors[REGISTER] *= fitting_factor(steps_left(row), copies);
+  row->factors[REGISTER] *=
+      steps_left(row) > 16 * copies ? copies : fitting_factor(steps_left(row), copies);
   row->factors[CLUSTER] = min_of(members, steps_left(row));
   /* With a workgroup or more on each core, some load while others wait. */
   if (members == 1 && has_idle_cores(s, rows))

@@ -48,7 +48,7 @@ bool lower_ptx(Lowering *l, Op op) {
   EACH (old, results_of(arena, op))
     for (int i = 0; i < lanes_of(type_of(old)); i++) {
       PUSH(arena, fields, element_of(type_of(old)));
-      append_string(&constraints, is_float(type_of(old)) ? "=f," : "=r,");
+      append(&constraints, "=%s,", ptx_constraint(type_of(old)));
     }
   Values operands = {0};
   EACH (input, ptx.inputs) {

@@ -136,7 +136,7 @@ static void print_local(Printer *p, Op op) {
 
 static void add_registers(Printer *p, Text *list, const char *use, Value value) {
   Type type = type_of(value);
-  const char *letter = is_float(type) ? "f" : "r";
+  const char *letter = ptx_constraint(type);
   if (!is_vector(type))
     append(list, ", \"%s%s\"(u32(%s))", use, letter, whole(p, value));
   for (int i = 0; is_vector(type) && i < lanes_of(type); i++)

@@ -174,7 +174,7 @@ static void plan_staging(Rewriter *r, const Plan *plan, Operand *operand, int64_
     operand->line = r->machine->vector_bytes;
     return;
   }
-  bool transposed = crosses && bytes == 2 && span * bytes % SHORTEST_LINE == 0;
+  bool transposed = crosses && can_transpose(bytes) && span * bytes % SHORTEST_LINE == 0;
   Expr outer = position_along(old, in_hardware_order(old, operand->outer));
   Expr term = position_along(old, digits_in(old->arena, plan->terms));
   Expr along = transposed ? outer : term, across = transposed ? term : outer;

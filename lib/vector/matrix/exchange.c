@@ -91,7 +91,7 @@ static void transpose_words(Distributor *d, Values words) {
   }
 }
 
-static Value as_vector_of(Distributor *d, Value vector, Type element) {
+Value as_vector_of(Distributor *d, Value vector, Type element) {
   int64_t lanes = lanes_of(type_of(vector)) * bits_of(type_of(vector)) / bits_of(element);
   return result(BUILD(&d->b, VECTOR_BITCAST, .operands = VALUES(vector),
                       .results = TYPES(vector_type(lanes, element))),
@@ -113,10 +113,12 @@ static Runs runs_of(Distributor *d, Access access, int64_t pairs) {
   Expr offset = after_exchange(d->old, access.offset, block, pairs, first);
   Expr mask = after_exchange(d->old, access.mask, block, pairs, first);
   Runs runs = {0};
-  for (int i = 0; i < piece_count(d, digits); i++) {
-    Point point = point_at(d, digits, i);
-    if (point.at[block] % pairs)
-      continue;
+  AxisSet rows = digits & ~axis_bit(block);
+  int across = piece_count(d, rows);
+  /* Column by column, so that what belongs to a column is soon done with. */
+  for (int i = 0; i < across * size_of(d->old, block) / pairs; i++) {
+    Point point = point_at(d, rows, i % across);
+    point.at[block] = (int16_t)(i / across * pairs);
     Run run = {{0},
                expr_at_piece(d, offset, digits, &point),
                expr_at_piece(d, mask, digits, &point),

@@ -2,8 +2,9 @@
  *
  * A subgroup's instruction adds a 16x8 block, from operands in registers. These are blocks of 8
  * rows by 16 bytes of terms, of which each lane holds one word; `matrix_load` fetches up to four
- * from local memory. The instruction of several subgroups reads local memory itself, takes all of a
- * tile's terms in one op, and runs on until it is awaited. */
+ * from local memory. A lane's two words of a row are the halves of one f64. The instruction of
+ * several subgroups reads local memory itself, takes all of a tile's terms in one op, and runs on
+ * until it is awaited. */
 #include "schedule/product.h"
 #include "vector/matrix/multiplier.h"
 
@@ -72,10 +73,34 @@ Value local_offset(Distributor *d, Expr offset) {
   return write_offset(&d->writer, &d->b, offset, d->writer.narrowest);
 }
 
+/* The words that load_blocks gives, for elements that are too wide for `matrix_load`. */
+static Value load_doubles(Multiplier *m, const Side *side, Point point, int step, int count) {
+  Distributor *d = m->d;
+  Expr lane = expr_modulo(d->thread, d->machine->subgroup_size);
+  Expr term = expr_plus(expr_modulo(lane, COLUMN_LANES), 2L * step * m->block);
+  Values doubles = {0};
+  while (2 * doubles.count < count) {
+    Expr outer = expr_plus(expr_over(lane, COLUMN_LANES), (int64_t)doubles.count * BLOCK_ROWS);
+    Expr at = operand_offset(m, side, &point, outer, term);
+    Recipe recipe = {m->op.ptr, side->old.ptr, at, 0, 0};
+    Value known = recall_made(d, recipe);
+    PUSH(d->arena, doubles,
+         !IS_NULL(known) ? known
+                         : keep_made(d, recipe,
+                                     load_lanes(d, share_of(d, side->old).pieces.at[0],
+                                                swizzled(at, side->line, bytes_of(m->element)),
+                                                expr_constant(at->algebra, 1), 1)));
+  }
+  Value words = as_vector_of(d, vector_of(&d->b, doubles), int_type(d->b.cx, 32));
+  return side == m->sides ? shuffle_lanes(&d->b, words, words, INTS(0, 2, 1, 3)) : words;
+}
+
 /* Two blocks along the terms, of one or two neighbouring blocks of rows, in the order in which the
  * instruction takes them. Each lane points at one row of one block. */
 static Value load_blocks(Multiplier *m, const Side *side, Point point, int step, int count) {
   Distributor *d = m->d;
+  if (bytes_of(m->element) > WORD_BYTES)
+    return load_doubles(m, side, point, step, count);
   Expr row = expr_modulo(d->thread, BLOCK_ROWS);
   Expr first = expr_modulo(expr_over(d->thread, BLOCK_ROWS), 2);
   Expr second = expr_modulo(expr_over(d->thread, 2L * BLOCK_ROWS), count / 2);
@@ -108,11 +133,8 @@ static Value word_in_tile(Multiplier *m, const Side *side, Point point, int bloc
   Value piece = share.pieces.at[piece_at(d, share.digits, &point)];
   Recipe recipe = {"words", piece.ptr, NULL, 0, 0};
   Value cast = recall_made(d, recipe);
-  if (IS_NULL(cast)) {
-    Op op = BUILD(&d->b, VECTOR_BITCAST, .operands = VALUES(piece),
-                  .results = TYPES(vector_type(words, int_type(d->b.cx, 32))));
-    cast = keep_made(d, recipe, result(op, 0));
-  }
+  if (IS_NULL(cast))
+    cast = keep_made(d, recipe, as_vector_of(d, piece, int_type(d->b.cx, 32)));
   return lane_in(d, cast, block % words);
 }
 
@@ -172,8 +194,11 @@ static void multiply_in_subgroups(Multiplier *m) {
       Point point = point_at(d, blocks, i);
       Values left = {0};
       add_left_words(m, point, step, &left);
-      add_product(m, point, 1,
-                  VALUES(vector_of(&d->b, left), none, right_words(m, point, step), none), false);
+      Op mma = add_product(m, point, 1,
+                           VALUES(vector_of(&d->b, left), none, right_words(m, point, step), none),
+                           false);
+      if (matrix_instruction(d->machine, m->element, false)->m == BLOCK_ROWS)
+        set_attr(mma, "halves", unit_attr(d->b.cx));
     }
 }
 
@@ -248,7 +273,7 @@ static bool fits_machine(const Multiplier *m) {
   for (const Side *side = left; side <= right; side++)
     if (side->line ? side->line < 2L * BLOCK_BYTES
                    : !is_subset(m->terms, tile_digits(type_of(side->old))) ||
-                         lane_count(m->d, m->terms) * bytes_of(m->element) % WORD_BYTES)
+                         lane_count(m->d, m->terms) % max_of(WORD_BYTES / bytes_of(m->element), 2))
       return false;
   return size_of(old, left->pair) == 2 && (right->line || !is_wide);
 }

@@ -144,11 +144,10 @@ static Values take_all(Writer *w, Read *read) {
   return values;
 }
 
-static bool divides_by_shared_reduction(const Read *read) {
-  const Read *dividend = use_of(read->operands.at[0]).read;
-  const Read *divisor = use_of(read->operands.at[1]).read;
-  return divisor->def->anchor && (divisor->varies & ~dividend->varies) == 0 &&
-         divisor->varies != dividend->varies;
+/* It depends on the op alone, so that each kernel that computes a quotient gets the same bits. */
+static bool divides_by_shared_reduction(const Def *def) {
+  const Def *divisor = def->operands.at[1].def;
+  return divisor->anchor && divisor->footprint < def->count;
 }
 
 static Values emit_elementwise(Writer *w, Read *read) {
@@ -172,7 +171,7 @@ static Values emit_elementwise(Writer *w, Read *read) {
   }
   Op op = build_like(b, def->op, take_all(w, read), def->elements);
   remove_attr(op, "kopt.step");
-  if (kind_of(op) == ARITH_DIVF && divides_by_shared_reduction(read))
+  if (kind_of(op) == ARITH_DIVF && divides_by_shared_reduction(def))
     add_fastmath(b->cx, op, "arcp");
   return results_of(b->arena, op);
 }

@@ -28,6 +28,8 @@ int64_t copies_for(const Survey *s, int64_t wanted);
 Dim *flatten_rows(Survey *s);
 
 /* rows.c */
+/* Whether every reduction along `dim` is along `other` too. */
+bool is_summed_with(const Survey *s, const Dim *dim, const Dim *other);
 void unroll_nested_sums(Survey *s);
 void plan_reduced_row(Survey *s, Dim *row);
 /* Of a row, given how many vectors each should hold and the most that there may be. */

@@ -411,8 +411,13 @@ static Op tile_kernel(Context *cx, Op op) {
 }
 
 static void tile_fully(Context *cx, Op kernel) {
-  while (!IS_NULL(kernel) && !cx->failed)
+  enum { MOST_ROUNDS = 64 };
+  for (int round = 0; !IS_NULL(kernel) && !cx->failed; round++) {
+    /* Whatever the cost model says, this ends: the empty schedule leaves no partials. */
+    if (round == MOST_ROUNDS)
+      set_attr(kernel, "schedule", string_attr(cx, ""));
     kernel = tile_kernel(cx, kernel);
+  }
 }
 
 bool pass_tile(Context *cx, Op module) {

@@ -10,29 +10,38 @@ enum { MANY_ELEMENTS = 16 };
 /* Roundings of an f32 of this size are still far from subnormal. */
 static const double TINY = 0x1p-90;
 
-/* The few values by which a thread's elements are divided, if the numerics contract lets their
- * reciprocals serve. */
-static Value common_divisor(Distributor *d, Op op) {
-  Op spread = kind_of(op) == ARITH_DIVF ? producer_if(operand(op, 1), KVECTOR_BROADCAST) : NO_OP;
-  AxisSet own = (d->registers | d->vectors) & tile_digits(type_of(result(op, 0)));
-  AxisSet theirs = IS_NULL(spread) ? own : own & tile_digits(type_of(operand(spread, 0)));
-  if (theirs == own || (theirs & d->vectors) || bits_of(type_of(operand(op, 0))) < 32 ||
-      !has_fastmath(op, "arcp"))
-    return NO_VALUE;
-  return operand(spread, 0);
+static Value all_lanes(Distributor *d, Value flags) {
+  Value all = lane_in(d, flags, 0);
+  for (int64_t lane = 1; lane < lanes_of(type_of(flags)); lane++)
+    all = binary(&d->b, ARITH_ANDI, all, lane_in(d, flags, lane));
+  return all;
 }
 
-/* Multiplies by the reciprocals where those are normal numbers. */
+/* The distinct values by which a thread's elements are divided, if the numerics contract lets their
+ * reciprocals serve. */
+static Value common_divisor(Distributor *d, Op op) {
+  if (kind_of(op) != ARITH_DIVF || bits_of(type_of(operand(op, 0))) < 32 ||
+      !has_fastmath(op, "arcp"))
+    return NO_VALUE;
+  Op spread = producer_if(operand(op, 1), KVECTOR_BROADCAST);
+  Value source = IS_NULL(spread) ? operand(op, 1) : operand(spread, 0);
+  AxisSet own = tile_digits(type_of(result(op, 0))), theirs = tile_digits(type_of(source));
+  bool splits_vectors = (theirs & d->vectors) && (own & ~theirs & d->vectors);
+  return splits_vectors ? operand(op, 1) : source;
+}
+
+/* Multiplies by each reciprocal that is a normal number, and divides elsewhere. An element's bits
+ * depend on no layout and no neighbour, so it equals the same quotient in another kernel. */
 static void divide_by_common(Distributor *d, Op op, Value divisor) {
-  Builder *b = &d->b, fast, exact;
+  Builder *b = &d->b, fast, slow;
   Share divisors = share_of(d, divisor), dividends = share_of(d, operand(op, 0));
   Type type = type_of(divisors.pieces.at[0]);
   bool is_single = bits_of(type) == 32;
   int64_t lanes = lane_count(d, dividends.digits);
-  Values factors = {0}, products = {0}, quotients = {0};
-  Value are_normal = NO_VALUE;
+  Values factors = {0}, rests = {0}, products = {0}, quotients = {0};
+  Value are_normal = NO_VALUE, one = float_constant(b, type, 1);
   EACH (piece, divisors.pieces) {
-    Value reciprocal = binary(b, ARITH_DIVF, float_constant(b, type, 1), piece);
+    Value reciprocal = binary(b, ARITH_DIVF, one, piece);
     Value size = unary(b, MATH_ABSF, reciprocal);
     Value not_small =
         compare_floats(b, F_OGE, size, float_constant(b, type, is_single ? FLT_MIN : DBL_MIN));
@@ -40,18 +49,21 @@ static void divide_by_common(Distributor *d, Op op, Value divisor) {
         compare_floats(b, F_OLE, size, float_constant(b, type, is_single ? FLT_MAX : DBL_MAX));
     Value is_normal = binary(b, ARITH_ANDI, not_small, not_large);
     are_normal = IS_NULL(are_normal) ? is_normal : binary(b, ARITH_ANDI, are_normal, is_normal);
-    PUSH(d->arena, factors, widened(d, reciprocal, lanes));
+    PUSH(d->arena, factors, widened(d, choose(b, is_normal, reciprocal, one), lanes));
+    PUSH(d->arena, rests, widened(d, choose(b, is_normal, one, piece), lanes));
   }
-  Values wide = share_of(d, operand(op, 1)).pieces;
-  Op branch = build_if(b, are_normal, types_of(d->arena, dividends.pieces), &fast, &exact);
+  Values own_rests = {0};
   EACH (dividend, dividends.pieces) {
     Point point = point_at(d, dividends.digits, INDEX(dividend));
-    Value factor = factors.at[piece_at(d, divisors.digits, &point)];
-    PUSH(d->arena, products, binary(&fast, ARITH_MULF, dividend, factor));
-    PUSH(d->arena, quotients, binary(&exact, ARITH_DIVF, dividend, wide.at[INDEX(dividend)]));
+    int64_t at = piece_at(d, divisors.digits, &point);
+    PUSH(d->arena, products, binary(b, ARITH_MULF, dividend, factors.at[at]));
+    PUSH(d->arena, own_rests, rests.at[at]);
   }
+  Op branch = build_if(b, all_lanes(d, are_normal), types_of(d->arena, products), &fast, &slow);
+  EACH (product, products)
+    PUSH(d->arena, quotients, binary(&slow, ARITH_DIVF, product, own_rests.at[INDEX(product)]));
   yield(&fast, products);
-  yield(&exact, quotients);
+  yield(&slow, quotients);
   set_share(d, result(op, 0), results_of(d->arena, branch));
 }
 
@@ -118,10 +130,8 @@ static Values divide_pieces(Distributor *d, Values dividends, Values divisors) {
   EACH (dividend, dividends) {
     PUSH(d->arena, refined,
          quick_quotient(b, dividend, divisors.at[INDEX(dividend)], any_divisor, &is_right));
-    for (int64_t lane = 0; lane < lanes_of(type_of(is_right)); lane++) {
-      Value own = lane_in(d, is_right, lane);
-      are_usual = IS_NULL(are_usual) ? own : binary(b, ARITH_ANDI, are_usual, own);
-    }
+    is_right = all_lanes(d, is_right);
+    are_usual = IS_NULL(are_usual) ? is_right : binary(b, ARITH_ANDI, are_usual, is_right);
   }
   Op branch = build_if(b, are_usual, types_of(d->arena, dividends), &fast, &exact);
   EACH (dividend, dividends)

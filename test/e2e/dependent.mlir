@@ -232,3 +232,54 @@ func.func @main(%x: tensor<1x17x?xf32>, %y: tensor<1x?x8xf32>) -> tensor<1x17x8x
     outs(%zeros : tensor<1x17x8xf32>) -> tensor<1x17x8xf32>
   return %o : tensor<1x17x8xf32>
 }
+
+// -----
+// Each round of a top-k computes the quotients again, in its own layout, and must find the last.
+// kopt-run: --sizes=19 --values=1..2 --passes=kopt-compile{seed=1}
+func.func @main(%x: tensor<?x?xf32>) -> (tensor<3x?xf32>, tensor<3x?xi32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %rows = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %columns = tensor.dim %x, %c1 : tensor<?x?xf32>
+  %zero = arith.constant 0.0 : f32
+  %sum = "ktensor.reduce"(%x, %zero) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axes = array<i64: 0, 1>} : (tensor<?x?xf32>, f32) -> tensor<f32>
+  %sums = "ktensor.expand"(%sum, %rows, %columns) {axes = array<i64>}
+      : (tensor<f32>, index, index) -> tensor<?x?xf32>
+  %y = arith.divf %x, %sums : tensor<?x?xf32>
+  %least, %at = "ktensor.topk"(%y) {axis = 0, smallest}
+      : (tensor<?x?xf32>) -> (tensor<3x?xf32>, tensor<3x?xi32>)
+  return %least, %at : tensor<3x?xf32>, tensor<3x?xi32>
+}
+
+// -----
+// Reductions nest in one kernel, and their partials are merged in fewer parts than there were.
+// kopt-run: --passes=kopt-compile{seed=18}
+func.func private @softmax(%x: tensor<2x5x32xf32>) -> tensor<2x5x32xf32> {
+  %lowest = arith.constant 0xFF800000 : f32
+  %max = "ktensor.reduce"(%x, %lowest) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.maximumf %a, %b : f32
+    vector.yield %c : f32
+  }) {axes = array<i64: 0, 1, 2>} : (tensor<2x5x32xf32>, f32) -> tensor<f32>
+  %maxima = "ktensor.expand"(%max) {axes = array<i64>} : (tensor<f32>) -> tensor<2x5x32xf32>
+  %gaps = arith.subf %x, %maxima : tensor<2x5x32xf32>
+  %terms = math.exp %gaps : tensor<2x5x32xf32>
+  %zero = arith.constant 0.0 : f32
+  %sum = "ktensor.reduce"(%terms, %zero) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axes = array<i64: 0, 1, 2>} : (tensor<2x5x32xf32>, f32) -> tensor<f32>
+  %sums = "ktensor.expand"(%sum) {axes = array<i64>} : (tensor<f32>) -> tensor<2x5x32xf32>
+  %y = arith.divf %terms, %sums : tensor<2x5x32xf32>
+  return %y : tensor<2x5x32xf32>
+}
+func.func @main(%x: tensor<2x5x32xf32>) -> tensor<2x5x32xf32> {
+  %y = call @softmax(%x) : (tensor<2x5x32xf32>) -> tensor<2x5x32xf32>
+  %z = call @softmax(%y) : (tensor<2x5x32xf32>) -> tensor<2x5x32xf32>
+  return %z : tensor<2x5x32xf32>
+}

@@ -15,7 +15,7 @@ enum {
   ROOMY_THREADS = 768 /* of a core, that leave each enough registers for any loop */
 };
 
-static bool is_summed_with(const Survey *s, const Dim *dim, const Dim *other) {
+bool is_summed_with(const Survey *s, const Dim *dim, const Dim *other) {
   EACH_OP (op, s->kernel->body)
     if ((named_axes(op) & dim->set) && !(named_axes(op) & other->set))
       return false;

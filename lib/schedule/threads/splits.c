@@ -49,6 +49,15 @@ static Dim *loop_to_split(const Survey *s, double *steps) {
   return best;
 }
 
+/* Each part must take two steps of every reduction along the loop, or merging the parts would be
+ * the same work again. */
+static int64_t most_parts(const Survey *s, const Dim *loop) {
+  double steps = 1;
+  EACH (dim, s->dims)
+    steps *= is_summed_with(s, loop, dim) ? (double)steps_left(dim) : 1;
+  return (int64_t)fmin(steps / 2, (double)steps_left(loop));
+}
+
 /* A cluster needs no second launch. */
 static bool split_over_cluster(Survey *s, Dim *loop, double steps, double wanted) {
   int64_t members = min_of((int64_t)fmin(wanted, s->machine->max_cluster), steps_left(loop));
@@ -84,9 +93,10 @@ void split_reductions(Survey *s) {
     double wanted =
         (double)(s->machine->cores * resident) / count_at(s, GRID) / (double)product_at(s, CLUSTER);
     if (wanted < (loop->revisited ? 8 : 2) || steps < LONGEST_UNSPLIT ||
-        split_over_cluster(s, loop, steps, wanted) || split_dynamic_loop(s, loop))
+        split_over_cluster(s, loop, steps, wanted) || split_dynamic_loop(s, loop) ||
+        most_parts(s, loop) < 2)
       break;
-    loop->factors[GRID] = min_of((int64_t)fmin(wanted, steps / 2), steps_left(loop));
+    loop->factors[GRID] = min_of((int64_t)wanted, most_parts(s, loop));
     loop->interleaved = true;
   }
   EACH (dim, holds_rows(s) ? s->dims : (Dims){0})

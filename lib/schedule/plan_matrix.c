@@ -293,10 +293,9 @@ static bool plan_direct(Problem *p) {
     }
   t.tile[1] = ceil_div(t.right->range.size, FRAGMENT_COLUMNS) * FRAGMENT_COLUMNS;
   t.terms = min_of(STREAMED_BYTES / bytes, max_of(power_of_two_above(terms.size), 32));
-  /* More columns are loaded again for as many more rows, in shorter steps. */
+  /* More columns are loaded again for twice the rows, in shorter steps and by fewer subgroups. */
   int64_t more = power_of_two_above(ceil_div(t.tile[1], FEW_COLUMNS));
-
-  t.tile[0] *= more;
+  t.tile[0] *= min_of(more, 2);
   t.terms = more > 1 ? min_of(t.terms, STREAMED_BYTES / more) : t.terms;
   double workgroups = p->batches * tiles_along(t.left->range, t.tile[0]);
   /* With one fragment of columns, twice the subgroups can hide the conversion of bytes. */
@@ -305,7 +304,7 @@ static bool plan_direct(Problem *p) {
                                                                                              : 1;
   t.terms /= finer;
   int64_t steps = ceil_div(terms.size, t.terms);
-  int64_t subgroups = min_of(steps, STREAMING_SUBGROUPS * finer / min_of(more, 2));
+  int64_t subgroups = min_of(steps, STREAMING_SUBGROUPS * finer / more);
   if (2 * workgroups < machine->cores && steps >= 8 * subgroups)
     t.parts = min_of((int64_t)(2 * machine->cores / workgroups), steps / subgroups / 2);
   write_tiling(p, t, subgroups);

@@ -11,7 +11,6 @@ enum {
   OPS_PER_BYTE = 8,  /* that a machine does while one byte crosses its memory bus */
   HOISTED_REUSE = 8, /* how often a thread is taken to use a value that it has computed */
   IDLE_OPS = 4,      /* for each element of a kernel, which hide behind its loads */
-  REUSE = 8,         /* from here on, an operand is one of a contraction */
   SHORT_SUM = 128,   /* a contraction this short can feed another reduction */
   SMALL_WINDOW = 32, /* or this short, if it has no more results than operands */
   TINY_SUM = 8,      /* and any reduction this short can be computed in each pass over a row */
@@ -23,9 +22,6 @@ enum {
   CONE_LIMIT = 64,
   COMFORTABLE_SIZE = 384,
 };
-
-/* Padding may add this much to a tensor that still counts as read once. */
-static const double ONCE = 1.25;
 
 /* Sizes */
 
@@ -80,7 +76,7 @@ static double launch_cost(const Machine *machine) {
   return fmax(1 << 14, 128.0 * machine->cores * machine->threads_per_core);
 }
 
-/* Summaries */
+/* The price of recomputing */
 
 static int bytes_made(const Def *def) {
   int bytes = 0;
@@ -100,49 +96,6 @@ bool is_free(const Def *def) {
   default:
     return def->kind == DEF_VIEW;
   }
-}
-
-static void inherit(Def *def, const Def *operand) {
-  def->footprint = fmax(def->footprint, fmin(def->count, operand->footprint));
-  if (!operand->anchor || operand->depth < def->depth)
-    return;
-  bool is_epilogue = operand->is_epilogue && def->count <= operand->count * ONCE;
-  if (operand->depth > def->depth || is_epilogue > def->is_epilogue) {
-    def->depth = operand->depth;
-    def->anchor = operand->anchor;
-    def->is_epilogue = is_epilogue;
-  }
-}
-
-static void summarize_reduction(Def *def) {
-  const Def *terms = def->operands.at[0].def;
-  if (def->kind == DEF_SCAN) {
-    def->reduced_count = points_in(EXPRS(def->shape.at[int_of(def->op, "axis", 0)]));
-    return;
-  }
-  double footprint = 0;
-  EACH (operand, def->operands)
-    footprint = fmax(footprint, operand.def->footprint);
-  def->reduced_count = terms->count / def->count;
-  def->is_contraction = footprint > 0 && terms->count >= REUSE * footprint;
-  def->depth++;
-  def->anchor = def;
-  def->is_epilogue = true;
-}
-
-void summarize_defs(Plan *plan) {
-  EACH (def, plan->defs) {
-    def->count = points_in(def->shape);
-    EACH (operand, def->operands)
-      inherit(def, operand.def);
-    if (def->kind == DEF_REDUCE || def->kind == DEF_SCAN)
-      summarize_reduction(def);
-    if (def->kind == DEF_SCAN || def->kind == DEF_SCATTER)
-      def->anchor = NULL, def->is_epilogue = false;
-    if (def->kind >= DEF_MEMORY && def->kind != DEF_VIEW && def->kind != DEF_ELEMENTWISE)
-      def->footprint = def->count;
-  }
-  find_chains(plan);
 }
 
 static bool is_among(const Def *const *defs, int count, const Def *def) {

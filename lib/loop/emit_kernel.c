@@ -147,7 +147,7 @@ static Values take_all(Writer *w, Read *read) {
 /* It depends on the op alone, so that each kernel that computes a quotient gets the same bits. */
 static bool divides_by_shared_reduction(const Def *def) {
   const Def *divisor = def->operands.at[1].def;
-  return divisor->anchor && divisor->footprint < def->count;
+  return divisor->is_derived && divisor->is_repeated;
 }
 
 static Values emit_elementwise(Writer *w, Read *read) {

@@ -96,6 +96,8 @@ struct Def {
   int depth;        /* in reductions, along its longest chain */
   Def *anchor;      /* the deepest reduction behind it */
   bool is_epilogue; /* no broadcast lies between it and its anchor */
+  bool is_derived;  /* every element depends on a reduction */
+  bool is_repeated; /* a broadcast lies behind every operand that is not a constant */
   Def *leader;      /* the reduction that a sum waits for, if one pass can serve both */
   Def *chain;       /* the end of the chain that it is in */
   Defs sums;        /* that have a leader over these scores, and a result of its size */
@@ -275,8 +277,13 @@ Exprs index_in_part(Plan *plan, Part part, Exprs index);
 /* walk.c */
 void answer_reads(Plan *plan);
 
-/* cost.c: every heuristic. A reason is NULL where there is none. */
+/* summary.c */
+enum { REUSE = 8 }; /* from here on, an operand is one of a contraction */
+/* Padding may add this much to a tensor that still counts as read once. */
+#define ONCE 1.25
 void summarize_defs(Plan *plan);
+
+/* cost.c: every heuristic. A reason is NULL where there is none. */
 double points_in(Exprs extents);
 double points_of(Exprs axes);
 double spread_of(Plan *plan, const Read *read);

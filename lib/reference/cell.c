@@ -113,11 +113,17 @@ Cell any_cell(const Format *format) {
   return (Cell){.least = least, .most = ~least};
 }
 
+static Cell marked_if_subnormal(const Format *format, Cell cell) {
+  double size = cell_magnitude(cell);
+  cell.flags |= format->bits == 16 && size > 0 && size < format->least_normal ? SUBNORMAL : 0;
+  return cell;
+}
+
 Cell cell_from_bits(const Format *format, uint64_t bits) {
   if (!format->precision)
     return int_cell(format_wrap(format, bits));
   if (format->bits != 32)
-    return float_cell(format_decode(format, bits));
+    return marked_if_subnormal(format, float_cell(format_decode(format, bits)));
   uint32_t word = (uint32_t)bits;
   float x;
   memcpy(&x, &word, sizeof x);
@@ -140,7 +146,8 @@ bool cell_allows(const Format *format, Cell cell, uint64_t bits) {
   if (format->bits < 64 && bits >> format->bits)
     return false;
   Cell both = cell_union(format, cell, cell_from_bits(format, bits));
-  return both.least == cell.least && both.most == cell.most && both.flags == cell.flags;
+  return both.least == cell.least && both.most == cell.most &&
+         !((both.flags ^ cell.flags) & MAYBE_NAN);
 }
 
 /* An infinity may have been an overflow, so it widens to the largest number. */
@@ -169,7 +176,7 @@ Cell cell_round(const Format *format, Cell cell) {
     cell.low = fmax(cell.low, -format->largest);
     cell.high = fmin(cell.high, format->largest);
   }
-  return cell;
+  return marked_if_subnormal(format, cell);
 }
 
 Cell cell_unrounded(const Format *format, Cell cell) {

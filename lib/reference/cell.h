@@ -24,6 +24,7 @@ enum {
   /* Rounded to 16 bits after a reduction. A contraction may see it rounded at another scale. */
   RESCALED_F16 = 16,
   RESCALED_BF16 = 32,
+  SUBNORMAL = 64, /* in 16 bits, or a product with such a factor */
   INHERITED = REDUCED | MASKED,
 };
 
@@ -127,6 +128,7 @@ typedef struct {
   bool is_nan, is_positive_infinity, is_negative_infinity, has_positive_zero;
   long double low, high;
   long double positive, negative; /* the totals of each sign */
+  double aligned;                 /* the most that a matrix unit may take a term to be */
   Cell product;
   double growth, decay; /* the logarithms of the greatest and the least partial product */
 } Total;

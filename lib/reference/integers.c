@@ -192,7 +192,8 @@ Cell apply_operation(const Operation *op, const Cell *operands) {
               : op->kind == ARITH_BITCAST ? bitcast_cell(op, operands[0])
               : op->in.precision ? apply_to_floats(op, operands)
                                  : apply_to_integers(op, operands[0], operands[op->arity - 1]);
+  unsigned kept = INHERITED | (op->is_term || op->kind == ARITH_EXTF ? SUBNORMAL : 0);
   for (int i = 0; i < op->arity; i++)
-    cell.flags |= operands[i].flags & INHERITED;
+    cell.flags |= operands[i].flags & kept;
   return cell;
 }

@@ -49,6 +49,9 @@ static void add(Total *total, Cell term) {
 
 void total_add(Total *total, const Format *format, Cell term) {
   total->flags |= term.flags & (MAYBE_NAN | INHERITED);
+  /* Matrix units align terms by their factors' exponents, which hide up to 10 leading zeros. */
+  if (term.flags & SUBNORMAL && isfinite(cell_magnitude(term)))
+    total->aligned = fmax(total->aligned, 0x1p10 * cell_magnitude(term));
   if (total->fold.flushes)
     term = cell_flushed(format, term);
   if (total->fold.kind == ARITH_MULF)
@@ -63,7 +66,7 @@ static Cell worst_case(const Total *total, const Format *wide) {
   double positive = (double)total->positive, negative = (double)total->negative;
   double relative = depth * wide->unit, error = 0;
   if (depth > 0)
-    error = relative * fmax(positive, negative) +
+    error = relative * fmax(fmax(positive, negative), total->aligned) +
             (total->fold.flushes ? count * wide->least_normal : 0);
   return (Cell){.low = fmax((double)(total->low - error), -negative * (1 + relative)),
                 .high = fmin((double)(total->high + error), positive * (1 + relative))};

@@ -133,14 +133,15 @@ static Dims loops_along(const Survey *s, AxisSet axes) {
 }
 
 /* Row sums that column sums need, or the reverse: the outer dimension goes to the grid in blocks,
- * and its few results are kept, so that neither loop has to run again inside the other. */
+ * and its few results are kept, so that neither loop has to run again inside the other. They are
+ * few only if they have no loop further in. */
 static void untangle(Survey *s, Op first) {
   Kernel *kernel = s->kernel;
   AxisSet home = value_axes(kernel, result(first, 0));
   EACH (other, collect(kernel->arena, kernel->op, KLOOP_REDUCE)) {
     Dims outer = loops_along(s, home & named_axes(other));
     if (!outer.count || outer.at[0] == s->dims.at[0] || outer.at[0]->revisited ||
-        outer.at[0]->ordered ||
+        outer.at[0]->ordered || outer.at[0] != loops_along(s, home).at[0] ||
         !loops_along(s, value_axes(kernel, result(other, 0)) & named_axes(first)).count)
       continue;
     EACH (dim, outer) {

@@ -283,3 +283,52 @@ func.func @main(%x: tensor<2x5x32xf32>) -> tensor<2x5x32xf32> {
   %z = call @softmax(%y) : (tensor<2x5x32xf32>) -> tensor<2x5x32xf32>
   return %z : tensor<2x5x32xf32>
 }
+
+// -----
+// Only one piece of this divisor comes from a reduction, so the quotients are exact.
+func.func @main(%x: tensor<200xf32>) -> tensor<201xf32> {
+  %lowest = arith.constant 0xFF800000 : f32
+  %max = "ktensor.reduce"(%x, %lowest) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.maximumf %a, %b : f32
+    vector.yield %c : f32
+  }) {axes = array<i64: 0>} : (tensor<200xf32>, f32) -> tensor<f32>
+  %first = "ktensor.reshape"(%max) : (tensor<f32>) -> tensor<1xf32>
+  %all = tensor.concat dim(0) %first, %x : (tensor<1xf32>, tensor<200xf32>) -> tensor<201xf32>
+  %y = arith.divf %all, %all : tensor<201xf32>
+  return %y : tensor<201xf32>
+}
+
+// -----
+// Maxima across two axes, of which the first has a result for every step of a scan.
+// kopt-run: --input=random:4x3x257
+func.func @main(%x: tensor<?x?x?xf64>)
+    -> (tensor<?x?x?xf64>, tensor<?x?xf64>, tensor<?x?x?xf64>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %l = tensor.dim %x, %c0 : tensor<?x?x?xf64>
+  %m = tensor.dim %x, %c1 : tensor<?x?x?xf64>
+  %n = tensor.dim %x, %c2 : tensor<?x?x?xf64>
+  %lowest = arith.constant 0xFFF0000000000000 : f64
+  %max = "ktensor.reduce"(%x, %lowest) ({
+  ^bb0(%a: f64, %b: f64):
+    %c = arith.maximumf %a, %b : f64
+    vector.yield %c : f64
+  }) {axes = array<i64: 1>} : (tensor<?x?x?xf64>, f64) -> tensor<?x?xf64>
+  %maxima = "ktensor.expand"(%max, %l, %m, %n) {axes = array<i64: 0, 2>}
+      : (tensor<?x?xf64>, index, index, index) -> tensor<?x?x?xf64>
+  %gaps = arith.subf %x, %maxima : tensor<?x?x?xf64>
+  %tops = "ktensor.reduce"(%gaps, %lowest) ({
+  ^bb0(%a: f64, %b: f64):
+    %c = arith.maximumf %a, %b : f64
+    vector.yield %c : f64
+  }) {axes = array<i64: 0>} : (tensor<?x?x?xf64>, f64) -> tensor<?x?xf64>
+  %zero = arith.constant 0.0 : f64
+  %sums = "ktensor.scan"(%gaps, %zero) ({
+  ^bb0(%a: f64, %b: f64):
+    %c = arith.addf %a, %b : f64
+    vector.yield %c : f64
+  }) {axis = 2} : (tensor<?x?x?xf64>, f64) -> tensor<?x?x?xf64>
+  return %gaps, %tops, %sums : tensor<?x?x?xf64>, tensor<?x?xf64>, tensor<?x?x?xf64>
+}

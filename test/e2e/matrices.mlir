@@ -154,3 +154,13 @@ func.func @main(%a: tensor<5x77xf64>, %b: tensor<40x77xf64>) -> tensor<5x40xf64>
     : (tensor<5x77xf64>, tensor<40x77xf64>) -> tensor<5x40xf64>
   return %c : tensor<5x40xf64>
 }
+
+// -----
+// Among these values are subnormals whose other factors are huge, beside small terms.
+// kopt-run: --values=hard,hard,hard,hard,hard,hard,hard,hard
+func.func @main(%a: tensor<256x9xbf16>, %b: tensor<9x256xbf16>) -> tensor<256x256xf32> {
+  %c = "ktensor.contract"(%a, %b)
+      {left = array<i64: 0, 2>, right = array<i64: 2, 1>, result = array<i64: 0, 1>}
+      : (tensor<256x9xbf16>, tensor<9x256xbf16>) -> tensor<256x256xf32>
+  return %c : tensor<256x256xf32>
+}

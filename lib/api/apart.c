@@ -221,6 +221,9 @@ bool compile_kernels_apart(Context *cx, Op module, KernelPasses *passes) {
     planned.local_bytes = cx->machine->local_bytes * eighths / 8;
     pending = run_round(cx, pending, passes, &planned);
   }
+  /* The threads of one subgroup need no local memory to meet in. */
+  planned.max_threads = (int)min_of(planned.max_threads, planned.subgroup_size);
+  run_round(cx, pending, passes, &planned);
   int left = kernels.count;
   EACH (job, jobs) {
     if (job->compiled) {

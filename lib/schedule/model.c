@@ -132,6 +132,23 @@ static Dims loops_along(const Survey *s, AxisSet axes) {
   return loops;
 }
 
+/* Whether the schedule will have a digit at this level for all that the others leave. */
+static bool is_open(const Dim *dim, Level level) {
+  return dim->rest == level &&
+         (steps_left(dim) > 1 || !expr_is_constant(dim->extent) || dim->ordered);
+}
+
+/* Along `axes`, beside the loops in `but`. Those over results are all further out. */
+static bool has_inner_loop(const Survey *s, AxisSet axes, Dims but) {
+  EACH (dim, but)
+    axes &= ~dim->set;
+  EACH (dim, s->dims)
+    if ((dim->set & axes) && !is_parallel(dim) &&
+        (dim->factors[SERIAL] > 1 || is_open(dim, SERIAL)))
+      return true;
+  return false;
+}
+
 /* Row sums that column sums need, or the reverse: the outer dimension goes to the grid in blocks,
  * and its few results are kept, so that neither loop has to run again inside the other. They are
  * few only if they have no loop further in. */
@@ -141,7 +158,7 @@ static void untangle(Survey *s, Op first) {
   EACH (other, collect(kernel->arena, kernel->op, KLOOP_REDUCE)) {
     Dims outer = loops_along(s, home & named_axes(other));
     if (!outer.count || outer.at[0] == s->dims.at[0] || outer.at[0]->revisited ||
-        outer.at[0]->ordered || outer.at[0] != loops_along(s, home).at[0] ||
+        outer.at[0]->ordered || has_inner_loop(s, home, outer) ||
         !loops_along(s, value_axes(kernel, result(other, 0)) & named_axes(first)).count)
       continue;
     EACH (dim, outer) {
@@ -208,11 +225,9 @@ static bool gains_from_one_pass(const Survey *s) {
 }
 
 static void add_split(Survey *s, const Dim *dim, Level level) {
-  bool is_open =
-      dim->rest == level && (steps_left(dim) > 1 || !expr_is_constant(dim->extent) || dim->ordered);
-  if (is_open || dim->factors[level] > 1)
+  if (is_open(dim, level) || dim->factors[level] > 1)
     PUSH(s->kernel->arena, s->plan.splits,
-         (Split){dim->axes, level, .factor = is_open ? REST : dim->factors[level]});
+         (Split){dim->axes, level, .factor = is_open(dim, level) ? REST : dim->factors[level]});
 }
 
 static bool is_in_order(const Dim *dim) { return dim->ordered || dim->scanned; }

@@ -101,9 +101,12 @@ void plan_reduced_row(Survey *s, Dim *row) {
         max_of(copies,
                min_of(min_of(REDUCING_BYTES / bytes_in_flight(s), HELD_ELEMENTS / held_elements(s)),
                       MOST_LOADS));
-  /* Sums of columns need registers too, but subgroups that meet at each row must be few. */
+  /* Sums of columns need registers too, but with narrow loads, too many subgroups would meet at
+   * each row. */
+  int64_t vector = product_at(s, VECTOR);
   if (stays && sums_columns(s, row))
-    copies = max_of((row->size > 16 * WORKGROUP ? 24 : 16) / product_at(s, VECTOR), 1);
+    copies = vector >= 8 ? min_of(ceil_div(steps_left(row), WORKGROUP), max_of(24 / vector, 1))
+                         : (row->size > 16 * WORKGROUP ? 24 : 16) / vector;
   /* One more step costs less than a second subgroup that is nearly idle, and short rows are too
    * many to have a workgroup each. */
   int64_t alone = ceil_div(steps_left(row), s->machine->subgroup_size);

@@ -175,9 +175,10 @@ static Cell apply_to_integers(const Operation *op, Cell a, Cell b) {
 static Cell select_cell(const Operation *op, const Cell *x) {
   bool zeros_tie = op->reordered && op->out.precision && x[1].low <= 0 && x[1].high >= 0 &&
                    x[2].low <= 0 && x[2].high >= 0; /* so the order picks the sign */
-  if (cell_is_point(x[0]) && !zeros_tie)
-    return x[0].least ? x[1] : x[2];
-  return cell_union(&op->out, x[1], x[2]);
+  Cell chosen =
+      cell_is_point(x[0]) && !zeros_tie ? x[x[0].least ? 1 : 2] : cell_union(&op->out, x[1], x[2]);
+  /* A driver may make a minimum or a maximum of it, which is arithmetic. */
+  return op->flushes && op->out.precision ? cell_flushed(&op->out, chosen) : chosen;
 }
 
 static Cell bitcast_cell(const Operation *op, Cell x) {

@@ -53,13 +53,20 @@ def first(results):
     return results[0] if isinstance(results, tuple) else results
 
 
+def seconds_in_dynamo():
+    """So far in this process, without those of its back ends."""
+    spent = torch._dynamo.utils.calculate_time_spent()
+    return spent.get("entire_frame_compile", 0) - spent.get("backend_compile", 0)
+
+
 class Contestant:
     def __init__(self, name, model, arguments, device):
         self.run = model if name == "eager" else compiled_by(name, model, device)
-        self.arguments, start = arguments, time.perf_counter()
+        self.arguments, traced, start = arguments, seconds_in_dynamo(), time.perf_counter()
         self.call()
         torch.get_device_module(device).synchronize()
         self.first_call, self.replay = time.perf_counter() - start, self.call
+        self.tracing = seconds_in_dynamo() - traced
         if device == "cuda":
             self.graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self.graph):
@@ -110,6 +117,7 @@ def measure(case, names, options, announce):
             "message": f"relative error {error(contestant.result):.2g}, of {allowed:.2g} allowed",
             "ms": statistics.median(samples[name]) * 1e3,
             "first_call_s": contestant.first_call,
+            "tracing_s": contestant.tracing,
         }
         for name, contestant in contestants.items()
     }
@@ -153,7 +161,9 @@ def main():
             print(json.dumps(row), file=log, flush=True)
             for backend, entry in row["entries"].items():
                 times = (
-                    "{ms:10.3f} ms, first call {first_call_s:5.1f} s".format(**entry)
+                    "{ms:10.3f} ms, first call {first_call_s:5.1f} s, {tracing_s:.1f} in Dynamo".format(
+                        **entry
+                    )
                     if "ms" in entry
                     else ""
                 )

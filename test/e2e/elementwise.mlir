@@ -171,3 +171,16 @@ func.func @main(%x: tensor<999xf32>) -> tensor<999xf32> {
   %y = arith.addf %zero, %x : tensor<999xf32>
   return %y : tensor<999xf32>
 }
+
+// -----
+// Each conversion rounds, though a wider type follows or came before. The i64 are just over a tie.
+// kopt-run: --input=random:1000000000..2000000000 --input=random:9007199791611905..9007199791611905
+func.func @main(%x: tensor<99xi32>, %y: tensor<99xi64>) -> (tensor<99xf64>, tensor<99xf32>) {
+  %single = arith.sitofp %x : tensor<99xi32> to tensor<99xf32>
+  %widened = arith.extf %single : tensor<99xf32> to tensor<99xf64>
+  %one = arith.constant dense<1> : tensor<99xi64>
+  %odd = arith.ori %y, %one : tensor<99xi64>
+  %double = arith.sitofp %odd : tensor<99xi64> to tensor<99xf64>
+  %narrowed = arith.truncf %double : tensor<99xf64> to tensor<99xf32>
+  return %widened, %narrowed : tensor<99xf64>, tensor<99xf32>
+}

@@ -1,18 +1,23 @@
 /* Conversions between floats. An f16 exists only in passing, in a pair that is one word.
  *
- * Drivers cancel a narrowing against a later widening, whatever it is decorated with. So the bits
- * of what is narrowed are joined with a zero that they cannot see through. */
+ * Drivers merge a conversion with the one before, whatever they are decorated with, and so lose a
+ * rounding. The bits between them are joined with a zero that they cannot see through. */
 #include "target/spirv/shader.h"
 
 static Value hidden(Shader *s, Value x) {
-  Value bits = EMIT(s, "BitwiseOr", s->word, cast_to(s, x, s->word), s->hidden_zero);
-  return cast_to(s, bits, type_of(x));
+  bool is_pair = bits_of(type_of(x)) == 64;
+  Type type = is_pair ? vector_type(2, s->word) : s->word;
+  Value zero = is_pair ? EMIT(s, "CompositeConstruct", type, s->hidden_zero, s->hidden_zero)
+                       : s->hidden_zero;
+  return cast_to(s, EMIT(s, "BitwiseOr", type, cast_to(s, x, type), zero), type_of(x));
 }
 
 static Value widened_float(Shader *s, Value x, Type from, Type to) {
   if (mlirTypeIsAF16(from)) {
     need(s, VULKAN_FLOAT16);
     x = member(s, cast_to(s, x, vector_type(2, from)), 0, from);
+  } else {
+    x = hidden(s, x);
   }
   return EMIT(s, "FConvert", held_type(s, to), x);
 }
@@ -45,7 +50,7 @@ bool lower_float_cast(Shader *s, Op op) {
     EACH (lane, x)
       PUSH(s->arena, y,
            kind_of(op) == ARITH_EXTF ? widened_float(s, lane, from, to)
-                                     : hidden(s, EMIT(s, "FConvert", to, lane)));
+                                     : hidden(s, EMIT(s, "FConvert", to, hidden(s, lane))));
   define(s, result(op, 0), y);
   return true;
 }

@@ -184,3 +184,14 @@ func.func @main(%x: tensor<99xi32>, %y: tensor<99xi64>) -> (tensor<99xf64>, tens
   %narrowed = arith.truncf %double : tensor<99xf64> to tensor<99xf32>
   return %widened, %narrowed : tensor<99xf64>, tensor<99xf32>
 }
+
+// -----
+// An integer has no negative zero.
+// kopt-run: --input=random:-0.9..0.9 --input=random:-0.9..0.9
+func.func @main(%x: tensor<99xf32>, %y: tensor<99xf64>) -> (tensor<99xf32>, tensor<99xf64>) {
+  %word = arith.fptosi %x : tensor<99xf32> to tensor<99xi32>
+  %single = arith.sitofp %word : tensor<99xi32> to tensor<99xf32>
+  %long = arith.fptosi %y : tensor<99xf64> to tensor<99xi64>
+  %double = arith.sitofp %long : tensor<99xi64> to tensor<99xf64>
+  return %single, %double : tensor<99xf32>, tensor<99xf64>
+}

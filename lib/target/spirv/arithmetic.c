@@ -268,11 +268,17 @@ static Value to_unsigned_long(Shader *s, Value x, Type wide) {
   return EMIT(s, "ConvertFToS", wide, EMIT(s, "Select", type, is_high, wrapped, x));
 }
 
+/* The result is hidden, or a driver makes a truncation of it and a conversion back, which keeps -0.
+ */
 static Value float_to_integer(Lane lane) {
-  Type wide = is_bool(lane.to) ? lane.s->word : held_type(lane.s, lane.to);
-  if (bits_of(wide) == 64 && kind_of(lane.op) == ARITH_FPTOUI)
-    return from_integer(lane.s, to_unsigned_long(lane.s, lane.x.at[0], wide), lane.to);
-  return from_integer(lane.s, apply(lane.s, lane.rule->instruction, wide, lane.x), lane.to);
+  Shader *s = lane.s;
+  Type wide = is_bool(lane.to) ? s->word : held_type(s, lane.to);
+  bool is_long = bits_of(wide) == 64;
+  Value whole = is_long && kind_of(lane.op) == ARITH_FPTOUI
+                    ? to_unsigned_long(s, lane.x.at[0], wide)
+                    : apply(s, lane.rule->instruction, wide, lane.x);
+  Value zero = is_long ? EMIT(s, "UConvert", wide, s->hidden_zero) : s->hidden_zero;
+  return from_integer(s, EMIT(s, "BitwiseOr", wide, whole, zero), lane.to);
 }
 
 static const Rule rules[] = {

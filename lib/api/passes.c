@@ -100,8 +100,10 @@ static bool run_pass(Context *cx, KoptProgram *program, const Pass *pass, const 
 
 static bool run_kernel_passes(Context *cx, const Machine *planned, Op module) {
   for (int i = POSITION_OF_pass_schedule; i < END_OF_KERNEL_PASSES; i++) {
-    Context own = {cx->mlir, arena_create(), i == POSITION_OF_pass_schedule ? planned : cx->machine,
-                   .options = "", .held = cx->held};
+    /* kopt-tile plans the kernels that merge partial results. */
+    bool plans = i == POSITION_OF_pass_schedule || i == POSITION_OF_pass_tile;
+    Context own = {cx->mlir, arena_create(), plans ? planned : cx->machine, .options = "",
+                   .held = cx->held};
     if (!end_call(&own, passes[i].run(&own, module)))
       return false;
   }

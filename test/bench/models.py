@@ -160,13 +160,8 @@ def main():
         for row in rows(options.names or every, options):
             print(json.dumps(row), file=log, flush=True)
             for backend, entry in row["entries"].items():
-                times = (
-                    "{ms:10.3f} ms, first call {first_call_s:5.1f} s, {tracing_s:.1f} in Dynamo".format(
-                        **entry
-                    )
-                    if "ms" in entry
-                    else ""
-                )
+                layout = "{ms:10.3f} ms, first call {first_call_s:5.1f} s, Dynamo {tracing_s:.1f} s"
+                times = layout.format(**entry) if "ms" in entry else ""
                 print(
                     f"{row['name']:12} {backend:9}{times}  {entry['status']}: {entry['message']}",
                     flush=True,

@@ -70,3 +70,11 @@ func.func @main(%x: tensor<0x7xf32>) -> tensor<7xf32> {
   }) {axes = array<i64: 0>} : (tensor<0x7xf32>, f32) -> tensor<7xf32>
   return %r : tensor<7xf32>
 }
+
+// -----
+// Many results in each thread, which the threads of a large workgroup have no room to exchange.
+// kopt-run: --input=random:40x16
+func.func @main(%x: tensor<?x?xbf16>) -> tensor<8x?xbf16> {
+  %best, %at = "ktensor.topk"(%x) {axis = 0} : (tensor<?x?xbf16>) -> (tensor<8x?xbf16>, tensor<8x?xi64>)
+  return %best : tensor<8x?xbf16>
+}

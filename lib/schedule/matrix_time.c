@@ -17,8 +17,8 @@ enum {
 };
 
 /* Fitted to an H100. Rates are in one cycle of one core. */
-static const double WIDE_RATE = 2000, NARROW_RATE = 1100,
-                    DOUBLE_RATE = 480; /* products of 16-bit numbers */
+static const double WIDE_RATE = 2000, NARROW_RATE = 1100; /* products of 16-bit numbers */
+static const double DOUBLE_RATE = 480; /* of f64, each counted as four of those */
 static const double CACHE_RATE = 50, LOCAL_RATE = 128, MEMORY_RATE = 12.5,
                     STORE_RATE = 30;         /* bytes */
 static const double REGISTER_FILL_RATE = 18; /* bytes, where there are no asynchronous copies */

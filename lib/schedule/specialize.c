@@ -139,7 +139,6 @@ static Classes classes_of(const Survey *s, const Dim *row, Expr size) {
       PUSH(arena, classes, (Class){1, .limit = limit});
     if (multiple > 1)
       PUSH(arena, classes, (Class){.multiple = multiple});
-
   } else if (!size) {
     if (only_streams(s))
       PUSH(arena, classes, (Class){1, .is_large = true});
@@ -219,7 +218,6 @@ static Op copy_for_class(const Survey *s, const Dim *row, Expr size, Class class
   if (class.limit)
     units = expr_min(units, expr_constant(old->algebra, class.limit / class.multiple));
   if (class.least && !expr_is_constant(size))
-
     units = expr_max(units, expr_constant(old->algebra, ceil_div(class.least, class.multiple)));
   Expr known = expr_times(units, class.multiple);
   Axes axes = {0};

@@ -92,11 +92,11 @@ void split_reductions(Survey *s) {
   for (; loop; loop = loop_to_split(s, &steps)) {
     double wanted =
         (double)(s->machine->cores * resident) / count_at(s, GRID) / (double)product_at(s, CLUSTER);
+    int64_t most = most_parts(s, loop);
     if (wanted < (loop->revisited ? 8 : 2) || steps < LONGEST_UNSPLIT ||
-        split_over_cluster(s, loop, steps, wanted) || split_dynamic_loop(s, loop) ||
-        most_parts(s, loop) < 2)
+        split_over_cluster(s, loop, steps, wanted) || split_dynamic_loop(s, loop) || most < 2)
       break;
-    loop->factors[GRID] = min_of((int64_t)wanted, most_parts(s, loop));
+    loop->factors[GRID] = min_of((int64_t)wanted, most);
     loop->interleaved = true;
   }
   EACH (dim, holds_rows(s) ? s->dims : (Dims){0})

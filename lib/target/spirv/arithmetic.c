@@ -268,8 +268,8 @@ static Value to_unsigned_long(Shader *s, Value x, Type wide) {
   return EMIT(s, "ConvertFToS", wide, EMIT(s, "Select", type, is_high, wrapped, x));
 }
 
-/* The result is hidden, or a driver makes a truncation of it and a conversion back, which keeps -0.
- */
+/* Drivers merge this with a conversion back into a truncation, which keeps -0. It is hidden as an
+ * integer, since one that is a pair of words has no bitcast. */
 static Value float_to_integer(Lane lane) {
   Shader *s = lane.s;
   Type wide = is_bool(lane.to) ? s->word : held_type(s, lane.to);

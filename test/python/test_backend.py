@@ -37,6 +37,15 @@ def test_results_have_eagers_values_and_strides(view):
     assert_close(compiled(function)(x), function(x), check_stride=True)
 
 
+def test_equal_calls_on_tensors_that_lie_differently():
+    def function(x, y):
+        parts = [x[:2] + 1, x[2:] + 1, x[:2].t() + 1, y[:2] + 1, x[:2] + 1.5, x[:2].int() + 1.5]
+        return [*parts, x[:2].int() + 1, *x.split(2), *x.split(2), x[:2].as_strided((2,), (3,))]
+
+    x, y = torch.randn(4, 2), torch.randn(2, 2)
+    assert_close(compiled(function)(x, y), function(x, y), check_stride=True)
+
+
 def test_views_alias_as_in_eager():
     x = torch.randn(4, 6)
     row, y, column = compiled(lambda x: (x[1], (y := x + 1), y[:, 2]))(x)

@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .decompositions import decompositions
+from .shapes import Shapes, is_plain
 from .table import need, rule_for
 
 
@@ -23,6 +23,7 @@ class _Recorder(TorchDispatchMode):
         self.module = torch.nn.Module()  # which holds the constants
         self.graph = self.module.graph = torch.fx.Graph()
         self._nodes: dict[int, Any] = {}  # by the identity of a tensor, which its node keeps alive
+        self._shapes = Shapes()
 
     def add(self, node: Any, traced: Any) -> None:
         node.meta["val"] = traced
@@ -30,7 +31,7 @@ class _Recorder(TorchDispatchMode):
             for number, part in enumerate(traced):
                 self.add(self.graph.call_function(operator.getitem, (node, number)), part)
         elif traced is not None:
-            need(isinstance(traced, int) or _is_plain(traced), "a symbolic result")
+            need(isinstance(traced, int) or is_plain(traced), "a symbolic result")
             self._nodes[id(traced)] = node
 
     def nodes(self, given: Any) -> Any:
@@ -42,6 +43,8 @@ class _Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if op is torch.ops.prim.device.default and is_plain(args[0]):
+            return args[0].fake_device
         if op.namespace == "prim":  # a question about a tensor
             return op(*args, **kwargs)
         if op is torch.ops.aten.lift_fresh.default:
@@ -56,13 +59,9 @@ class _Recorder(TorchDispatchMode):
             if result is not NotImplemented:
                 return result
         need(not op._schema.is_mutable, "a write that functionalisation missed")
-        result = op(*args, **kwargs)
+        result = self._shapes.call(op, args, kwargs)
         self.add(self.graph.call_function(op, self.nodes(args), self.nodes(kwargs)), result)
         return result
-
-
-def _is_plain(x: Any) -> bool:
-    return type(x) is FakeTensor and not x._has_symbolic_sizes_strides and x.layout == torch.strided
 
 
 def _only_computes(node: Any) -> bool:
@@ -105,7 +104,7 @@ def record(module: Any) -> Any:
     nodes = list(module.graph.nodes)
     need(all(map(_only_computes, nodes)) and not torch._C._is_any_autocast_enabled(), "a mode")
     inputs = [node.meta["example_value"] for node in nodes if node.op == "placeholder"]
-    need(inputs and all(map(_is_plain, inputs)), "symbols or subclasses")
+    need(inputs and all(map(is_plain, inputs)), "symbols or subclasses")
     need(not torch.is_grad_enabled() or not any(x.requires_grad for x in inputs), "gradients")
     recorder = _Recorder()
     for number, x in enumerate(inputs):

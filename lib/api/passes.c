@@ -299,13 +299,16 @@ Op final_module(Context *cx, KoptProgram *program) {
   return program->module;
 }
 
-/* A copy is lowered, since some outputs are made from the final form. */
+/* A copy is lowered, since some outputs are made from the final form. All of those start by
+ * outlining, which leaves one of each kernel to copy. */
 Op lowered_module(Context *cx, KoptProgram *program) {
   Op final = final_module(cx, program);
   if (IS_NULL(final) || is_lowered(final))
     return final;
   if (!IS_NULL(program->lowered))
     return program->lowered;
+  if (!keep_if(program, run_pass(cx, program, pass_named("kopt-outline"), "", false)))
+    return NO_OP;
   program->module = mlirOperationClone(final);
   if (run_pass(cx, program, lower, lowering_options(program), program->options.verify_each))
     program->lowered = program->module;

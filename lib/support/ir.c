@@ -2,6 +2,7 @@
 #include "support/ir.h"
 
 #include <mlir-c/Diagnostics.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,8 +39,13 @@ static const OpRow op_rows[] = {
 #undef OP
 };
 
-static int compare_with_row(const void *name, const void *row) {
-  return strcmp(name, ((const OpRow *)row)->name);
+/* From names to rows. It is filled once, and never freed. */
+static Map rows_by_name;
+
+static void index_rows(void) {
+  rows_by_name.arena = arena_create();
+  for (const OpRow *row = op_rows; row < op_rows + COUNT(op_rows); row++)
+    *map_slot(&rows_by_name, row->name, strlen(row->name)) = (void *)row;
 }
 
 /* MLIR ends each identifier's characters with a zero. */
@@ -48,7 +54,10 @@ const char *name_of(Op op) { return mlirIdentifierStr(mlirOperationGetName(op)).
 OpKind kind_of(Op op) {
   if (IS_NULL(op))
     return OTHER_OP;
-  const OpRow *row = bsearch(name_of(op), op_rows, COUNT(op_rows), sizeof(OpRow), compare_with_row);
+  static pthread_once_t indexed = PTHREAD_ONCE_INIT;
+  pthread_once(&indexed, index_rows);
+  MlirStringRef name = mlirIdentifierStr(mlirOperationGetName(op));
+  const OpRow *row = map_find(&rows_by_name, name.data, name.length);
   return row ? (OpKind)(row - op_rows) : OTHER_OP;
 }
 

@@ -158,10 +158,12 @@ static void close_body(Outliner *o, Op kernel, Captures captures, Ops checks) {
 
 /* Where the name of the function for such a kernel is kept. */
 static const char **function_like(Outliner *o, Block body, Kernel kernel) {
-  Fingerprint f = new_fingerprint(o->cx->arena);
+  Fingerprint f = new_fingerprint(arena_create());
   note_word(&f, kernel_attr(o->cx, kernel).ptr);
   note_block(&f, body);
-  return (const char **)slot_of(&o->distinct, &f);
+  const char **name = (const char **)slot_of(&o->distinct, &f);
+  arena_destroy(f.arena);
+  return name;
 }
 
 static const char *fresh_name(Outliner *o, Op function) {

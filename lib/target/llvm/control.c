@@ -69,6 +69,23 @@ static Values prepend(Arena *arena, Value first, Values rest) {
   return all;
 }
 
+/* LLVM's strength reduction saves a few scalar instructions in each turn, and can take a third of
+ * its time. That pays only in a short loop of many sums, which nothing but issue slots holds back.
+ * Elsewhere the counter goes through a hint that it cannot see through. */
+static void hide_counter(Lowering *l, Block old) {
+  enum { LONG_BODY = 64, MANY_SUMS = 6 };
+  int count = 0;
+  EACH_OP (op, old)
+    count += kind_of(op) == SCF_FOR ? LONG_BODY : 1;
+  if (l->cx->machine->backend != BACKEND_LLVM ||
+      (count < LONG_BODY && argument_count(old) > MANY_SUMS))
+    return;
+  Value counter = mapped(&l->values, argument(old, 0));
+  Values operands = VALUES(counter, llvm_zero(l, type_of(counter)));
+  map_value(&l->values, argument(old, 0),
+            llvm_op(l, "llvm.intr.expect", operands, type_of(counter), NO_ATTRS));
+}
+
 static void lower_for(Lowering *l, Op loop, Block exit) {
   Arena *arena = l->cx->arena;
   Value from = lowered(l, loop, 0), to = lowered(l, loop, 1), step = lowered(l, loop, 2);
@@ -83,7 +100,9 @@ static void lower_for(Lowering *l, Op loop, Block exit) {
   else
     llvm_branch_if(l, llvm_compare(l, below, from, to), body, prepend(arena, from, starts), exit,
                    starts);
-  Values carried = lower_into(l, body, old);
+  l->b.block = body;
+  hide_counter(l, old);
+  Values carried = lower_ops(l, old);
   Value next = llvm_binary(l, "llvm.add", argument(body, 0), step);
   llvm_branch_if(l, llvm_compare(l, below, next, to), body, prepend(arena, next, carried), exit,
                  carried);

@@ -10,6 +10,7 @@
 #include <mlir-c/RegisterEverything.h>
 #include <mlir-c/Target/LLVMIR.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A unit costs about as much as this many ops before it compiles any. */
@@ -113,6 +114,7 @@ static void keep_error(LLVMDiagnosticInfoRef diagnostic, void *user) {
 }
 
 static void translate_module(Context *cx, Op module, bool for_host, Unit *unit) {
+  unit->ops = collect_all(cx->arena, module).count;
   unit->context = LLVMContextCreate();
   LLVMContextSetDiagnosticHandler(unit->context, keep_error, unit);
   unit->generator = generator_for(cx->machine, for_host, &unit->error);
@@ -168,13 +170,23 @@ Units translate_shares(Context *cx, Code code, Shares shares) {
   return units;
 }
 
+static int compare_sizes(const void *a, const void *b) {
+  int first = (*(Unit *const *)a)->ops, second = (*(Unit *const *)b)->ops;
+  return (first < second) - (first > second);
+}
+
+/* The largest go first, so that the threads end together. */
 bool compile_units(Context *cx, Units units, LLVMCodeGenFileType type) {
   if (cx->failed)
     return false;
+  Units queue = {0};
+  EXTEND(cx->arena, queue, units);
+  if (queue.count > 1)
+    qsort((void *)queue.at, (size_t)queue.count, sizeof(Unit *), compare_sizes);
   int threads = prepare_workers();
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (units.count > 1)
   for (int i = 0; i < units.count; i++) {
-    Unit *unit = units.at[i];
+    Unit *unit = queue.at[i];
     LLVMTargetMachineEmitToMemoryBuffer(unit->generator, unit->module, type, &unit->error,
                                         &unit->code);
   }

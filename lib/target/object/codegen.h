@@ -13,6 +13,7 @@ typedef struct {
   LLVMTargetMachineRef generator;
   LLVMMemoryBufferRef code;
   char *error;
+  int ops; /* that it was translated from */
 } Unit;
 typedef LIST(Unit *) Units;
 

@@ -1,7 +1,7 @@
 /* Candidates compile in parallel, each thread with a program of its own, and are timed one by one
  * while nothing else runs. Neither LLVM nor a launch can be interrupted, so the budget is kept by
- * not starting what would not end in time: the size of the final form foretells the first, and a
- * launch of a few workgroups the second. */
+ * not starting what would not end in time: the size of the final form foretells the first, and
+ * its loops and a launch of a few workgroups the second. */
 #include "tune/lab.h"
 
 #include "api/pipeline.h"
@@ -125,6 +125,29 @@ static KoptProgram *compiler_of_thread(Lab *lab) {
   return *compiler = *compiler ? *compiler : program_beside(lab->program);
 }
 
+/* 1 if the loop does not say. */
+static double most_trips(Op loop) {
+  Op clamp = producer_if(operand(loop, 1), ARITH_MINSI);
+  int64_t from, to, step;
+  bool is_known =
+      match_int(operand(loop, 0), &from) && match_int(operand(loop, 2), &step) &&
+      (IS_NULL(clamp) ? match_int(operand(loop, 1), &to)
+                      : match_int(operand(clamp, 0), &to) || match_int(operand(clamp, 1), &to));
+  return is_known && step > 0 ? (double)(to - from) / (double)step : 1;
+}
+
+/* Of a branch, its longer side. */
+static double ops_executed(Arena *arena, Op op) {
+  double most = 0;
+  EACH (block, blocks_of(arena, op)) {
+    double sum = 0;
+    EACH_OP (inner, block)
+      sum += ops_executed(arena, inner);
+    most = fmax(most, sum);
+  }
+  return 1 + most * (kind_of(op) == SCF_FOR ? most_trips(op) : 1);
+}
+
 /* Brings the specimen to the final form, where a launch of any size can be cut short. */
 static bool run_passes(KoptProgram *compiler, Candidate *candidate) {
   Context cx = begin_call(compiler);
@@ -136,6 +159,7 @@ static bool run_passes(KoptProgram *compiler, Candidate *candidate) {
   if (IS_NULL(final_module(&cx, compiler)))
     return end_call(&cx, false);
   EACH (kernel, collect(cx.arena, compiler->module, KLOOP_KERNEL)) {
+    candidate->executed = fmax(candidate->executed, ops_executed(cx.arena, kernel));
     Block host = body_of(enclosing(kernel, FUNC_FUNC), 0);
     Builder b = builder_before(&cx, kernel);
     Value most =

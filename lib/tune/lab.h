@@ -11,6 +11,7 @@ typedef struct {
   char failure[200];      /* "" unless it failed */
   int cluster;            /* workgroups that must be launched together */
   int ops;                /* in its final form */
+  double executed;        /* of those by one thread, as far as its loops' bounds tell */
   double compile_seconds;
   size_t workspace_bytes;
 } Candidate;

@@ -4,8 +4,6 @@
 #include "tune/moves.h"
 
 #include "reference/cell.h"
-#include "schedule/product.h"
-#include "schedule/survey.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -16,12 +14,9 @@
 
 Space space_of(const Site *site, uint64_t seed) {
   Space space = {site, site->kernel, site->kernel->arena, .random = seed};
-  Survey survey = survey_kernel(site->kernel);
-  space.has_merged_sums = survey.merged.count;
-  EACH (dim, survey.dims) {
-    PUSH(space.arena, space.dims, dim->axes);
+  space.survey = survey_kernel(site->kernel);
+  EACH (dim, space.survey.dims)
     space.looped |= dim->rest == SERIAL ? dim->set : 0;
-  }
   return space;
 }
 
@@ -135,7 +130,7 @@ static bool move_between_levels(Space *space, Schedule *schedule) {
     return false;
   int64_t part = take_from(space, from);
   multiply(space, schedule, *from, level, part);
-  return true;
+  return level != VECTOR || is_power_of_two(part);
 }
 
 static bool move_between_axes(Space *space, Schedule *schedule) {
@@ -198,79 +193,69 @@ static bool reopen(Space *space, Schedule *schedule) {
   return true;
 }
 
-static Ints any_dim_in(Space *space, AxisSet axes) {
-  Ints found = {0};
+/* A load that the workgroup's loops read again, or a value that is costly to make again. */
+static bool add_any_stage(Space *space, Schedule *schedule) {
+  Kernel *kernel = space->kernel;
+  Stage stage = {.value = -1, .loops = (int)draw_below(space, 4)};
   int count = 0;
-  EACH (dim, space->dims)
-    if (is_subset(set_of(dim), axes) && !draw_below(space, ++count))
-      found = dim;
-  return found;
-}
-
-/* No small step leads onto the matrix units, so this starts anew, from a small tile of a product.
- */
-static bool use_matrices(Space *space, Schedule *schedule) {
-  Ops sums = collect(space->arena, space->kernel->op, KLOOP_REDUCE);
-  Product p;
-  EACH (split, schedule->splits)
-    if (split.side != NO_SIDE)
-      return false;
-  if (!sums.count || !match_product(space->kernel, sums.at[draw_below(space, sums.count)], &p))
-    return false;
-  AxisSet left = p.factors[0].axes, right = p.factors[1].axes;
-  Ints rows = any_dim_in(space, left & ~right), columns = any_dim_in(space, right & ~left);
-  Ints terms = any_dim_in(space, named_axes(p.reduce));
-  if (!rows.count || !columns.count || !terms.count)
-    return false;
-  *schedule = (Schedule){.ring = 2};
-  EACH (dim, space->dims) {
-    Level level = set_of(dim) & space->looped ? SERIAL : GRID;
-    insert_split(space, schedule, level == GRID ? 0 : usual_place(*schedule, level),
-                 (Split){dim, level, .factor = REST});
+  EACH (op, numbered_ops(kernel)) {
+    bool is_shared = is_load(op) && !ordered_axes(kernel) &&
+                     !collect(space->arena, kernel->op, KLOOP_CHECK).count;
+    if ((is_shared || (stage.loops && op_cost(kernel, op) > 1)) && !draw_below(space, ++count))
+      stage = (Stage){INDEX(op), stage.loops, is_shared};
   }
-  EXTEND(space->arena, schedule->splits,
-         LIST_OF(Splits, Split, {rows, SUBGROUP, .factor = 4}, {rows, REGISTER, 16, ROWS},
-                 {columns, REGISTER, 32, COLUMNS}, {terms, REGISTER, .factor = 32}));
-  return true;
+  EACH (old, schedule->stages)
+    if (old.value == stage.value)
+      return false;
+  PUSH(space->arena, schedule->stages, stage);
+  return count;
 }
 
 static bool add_word(Space *space, Schedule *schedule) {
   Kernel *kernel = space->kernel;
-  Ops values = numbered_ops(kernel);
-  Stage stage = {.value = (int)draw_below(space, values.count), .loops = (int)draw_below(space, 3)};
-  EACH (old, schedule->stages)
-    if (old.value == stage.value)
-      return false;
-  switch (values.count ? draw_below(space, 8) : 0) {
-  case 5:
-    schedule->resident = 1 + (int)draw_below(space, 4);
-    return kernel->cx->machine->max_threads > 1;
-  case 3:
-    if (kernel->cx->machine->max_threads == 1 && draw_below(space, 2))
-      schedule->lookahead = !schedule->lookahead;
-    else
-      schedule->tuck = !schedule->tuck;
-    return true;
-  case 4:
-    schedule->online = !schedule->online;
-    return space->has_merged_sums;
+  const Machine *machine = kernel->cx->machine;
+  bool has_threads = machine->max_threads > 1;
+  switch (draw_below(space, 7)) {
   case 0:
     schedule->streaming = !schedule->streaming;
-    return machine_has(kernel->cx->machine, HAS_STREAMING);
+    return machine_has(machine, HAS_STREAMING);
   case 1:
     schedule->align.access = (int)draw_below(space, numbered_accesses(kernel).count);
     schedule->align.elements = (int)factors_at(*schedule, VECTOR, ALL_AXES) << draw_below(space, 4);
     return true;
   case 2:
     schedule->prefetch.axis = (int)LAST(any_digit(space, schedule)->axes);
-    schedule->prefetch.distance = 2 << draw_below(space, 10);
-    return kernel->cx->machine->max_threads == 1;
+    schedule->prefetch.distance = 1 << draw_below(space, draw_below(space, 2) ? 2 : 11);
+    return !has_threads;
+  case 3:
+    schedule->tuck = !schedule->tuck;
+    return true;
+  case 4:
+    schedule->online = !schedule->online;
+    return space->survey.merged.count;
+  case 5:
+    if (has_fragments(*schedule) && machine_has(machine, HAS_BULK_COPY)) {
+      draw_roles(space, schedule);
+      return true;
+    }
+    schedule->resident = 1 + (int)draw_below(space, 4);
+    return has_threads;
   default:
-    stage.shared = is_load(values.at[stage.value]) && !ordered_axes(kernel) &&
-                   !collect(space->arena, kernel->op, KLOOP_CHECK).count;
-    PUSH(space->arena, schedule->stages, stage);
-    return stage.shared || (stage.loops && op_cost(kernel, values.at[stage.value]) > 1);
+    schedule->lookahead = !schedule->lookahead;
+    return !has_threads;
   }
+}
+
+/* Some words gain only together, so a sketch may get several. */
+static bool start_anew(Space *space, Schedule *schedule) {
+  *schedule = draw_sketch(space);
+  for (int64_t words = schedule->splits.count ? draw_below(space, 6) : 0; words > 0; words--) {
+    Schedule more = *schedule;
+    if ((words == 2 ? add_any_stage : add_word)(space, &more) &&
+        !check_schedule(space->kernel, more))
+      *schedule = more;
+  }
+  return true;
 }
 
 /* Drops any word that is not a split, or changes its last number. */
@@ -319,8 +304,10 @@ static void make_move(Space *space, Schedule *schedule) {
                                                        reopen,
                                                        reopen,
                                                        add_word,
+                                                       add_word,
+                                                       add_any_stage,
                                                        change_word,
-                                                       use_matrices};
+                                                       start_anew};
   for (int tries = 0; tries < 20; tries++) {
     Schedule moved = *schedule;
     moved.splits = (Splits){0};
@@ -351,9 +338,9 @@ static void open_groups(Space *space, Schedule *schedule) {
       at++;
     insert_split(space, schedule, at, split);
   }
-  EACH (dim, space->dims)
-    if (!(set_of(dim) & listed))
-      insert_split(space, schedule, 0, (Split){dim, SERIAL, .factor = REST});
+  EACH (dim, space->survey.dims)
+    if (!(dim->set & listed))
+      insert_split(space, schedule, 0, (Split){dim->axes, SERIAL, .factor = REST});
 }
 
 /* Takes out the digits that have one step. */
@@ -392,6 +379,10 @@ bool find_neighbour(Space *space, Schedule schedule, int steps, Schedule *neighb
   return !check_schedule(space->kernel, *neighbour);
 }
 
+bool find_stranger(Space *space, Schedule *stranger) {
+  return start_anew(space, stranger) && find_neighbour(space, *stranger, 0, stranger);
+}
+
 const char *essence_of(Arena *arena, Schedule schedule) {
   Splits splits = schedule.splits;
   const char *ranks = "";
@@ -416,11 +407,19 @@ double workgroups_of(const Space *space, Schedule schedule) {
   return count;
 }
 
+static double threads_in(Schedule schedule) {
+  return (double)(factors_at(schedule, SUBGROUP, ALL_AXES) * factors_at(schedule, LANE, ALL_AXES));
+}
+
+double wave_of(const Space *space, Schedule schedule) {
+  const Machine *machine = space->kernel->cx->machine;
+  return machine->cores * fmin(ceil(machine->threads_per_core / threads_in(schedule)), 16);
+}
+
 double pace_of(const Space *space, Schedule schedule) {
   const Machine *machine = space->kernel->cx->machine;
   double cores = machine->cores, workgroups = workgroups_of(space, schedule);
-  double threads =
-      (double)(factors_at(schedule, SUBGROUP, ALL_AXES) * factors_at(schedule, LANE, ALL_AXES));
+  double threads = threads_in(schedule);
   double each = (double)factors_at(schedule, REGISTER, ALL_AXES) *
                 (double)factors_at(schedule, VECTOR, ALL_AXES);
   double resident = fmin(fmin(ceil(workgroups / cores), 16) * threads, machine->threads_per_core);

@@ -1,64 +1,35 @@
-/* The search goes in rounds. Each compiles a batch of schedules that are a few moves from the
- * fastest ones so far, and times them roughly. The first rounds also try what the cost model would
- * choose for slightly different machines, which differs in many factors at once.
- *
- * The least of many rough times is biased, so the search decides nothing by them. In the end the
- * leaders and the default are timed afresh, in turns. A leader wins if it is faster in nearly every
- * turn, and gives the default's results. */
-#include "tune/search.h"
+/* The search goes in rounds. Each compiles a batch of proposed schedules, times them roughly, and
+ * ranks them with the earlier ones. A final among the leaders ends it. */
+#include "tune/searcher.h"
 
-#include "tune/moves.h"
-
-#include <math.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-  LEADERS = 3, /* that stay loaded for the final */
-  PARENTS = 8,
   PATIENCE = 400, /* trials without a gain, after which the search is finished */
-  TRIES = 300,    /* at proposing one schedule */
-  FEWEST_TURNS = 5,
-  MOST_TURNS = 15,
   LEAST_OPS_ALLOWED = 3000,
 };
-static const double margin = 0.98; /* what counts as faster */
+static const double op_seconds = 0.25e-9;   /* that a thread takes at least, on any machine */
+static const double telling_seconds = 1e-3; /* of a launch whose own cost no longer shows */
 
-typedef struct {
-  Lab *lab;
-  Arena *arena;
-  Task task;
-  Space space;
-  History history;
-  Trials ranking; /* those that have a time, fastest first */
-  Map seen;       /* essences */
-  LIST(const char *) seeds;
-  Schedule start;
-  bool has_own_start; /* the user's, in which case the model's choices are not used */
-  Trial standard;     /* the model's choice, which results and times are compared with */
-  double standard_pace, most_registers;
-  Allowance allowance;
-  double grace;             /* for timing a candidate that was ready only at the deadline */
-  const Candidate *culprit; /* that has left the device unusable */
-  double clock;             /* up to which history.seconds has counted */
-} Search;
-
-static Schedule schedule_in(Search *s, const char *text) {
-  Schedule schedule;
-  parse_schedule(s->space.arena, text, &schedule);
-  return schedule;
+/* Of two that are about as fast, the simpler is the better parent: a word that does nothing by
+ * itself may spoil the next one. */
+static double rating_of(const Trial *trial) {
+  double rating = trial->seconds;
+  for (const char *at = trial->candidate.schedule; (at = strchr(at, ' ')); at++)
+    rating *= isalpha((unsigned char)at[1]) ? 1.01 : 1.002;
+  return rating;
 }
-
-static double best_seconds(const Search *s) {
-  return s->ranking.count ? s->ranking.at[0]->seconds : INFINITY;
-}
-static double time_left(const Search *s) { return s->allowance.deadline - clock_seconds(); }
-
-static double running_time_left(const Search *s) { return fmax(time_left(s), 0) + s->grace; }
 
 static int compare_trials(const void *a, const void *b) {
-  double first = (*(Trial *const *)a)->seconds, second = (*(Trial *const *)b)->seconds;
+  double first = rating_of(*(Trial *const *)a), second = rating_of(*(Trial *const *)b);
   return (first > second) - (first < second);
+}
+
+void sort_trials(Trials trials) {
+  if (trials.count)
+    qsort((void *)trials.at, (size_t)trials.count, sizeof(Trial *), compare_trials);
 }
 
 static void rank_trials(Search *s) {
@@ -66,8 +37,7 @@ static void rank_trials(Search *s) {
   EACH (trial, s->history.trials)
     if (isfinite(trial->seconds) && !*trial->candidate.failure)
       PUSH(s->arena, s->ranking, trial);
-  if (s->ranking.count)
-    qsort((void *)s->ranking.at, (size_t)s->ranking.count, sizeof(Trial *), compare_trials);
+  sort_trials(s->ranking);
   EACH (trial, s->ranking)
     if (INDEX(trial) >= LEADERS)
       unload_candidate(&trial->candidate);
@@ -80,120 +50,39 @@ static void save(Search *s) {
   write_history(s->lab, s->space.site, s->history);
 }
 
-/* Proposing */
-
-static void **seen_slot(Search *s, Schedule schedule) {
-  const char *essence = essence_of(s->space.arena, schedule);
-  return map_slot(&s->seen, essence, strlen(essence));
-}
-
-static double registers_of(Schedule schedule) {
-  return (double)factors_at(schedule, REGISTER, ~(AxisSet)0);
-}
-
-/* One that leaves most of the machine idle would lose, and take long to show it. */
-static bool is_promising(Search *s, Schedule schedule) {
-  double standard = s->standard.seconds,
-         guess = standard * s->standard_pace / pace_of(&s->space, schedule);
-  return registers_of(schedule) <= s->most_registers &&
-         guess < fmax(time_left(s) / 4, 2 * standard) &&
-         guess <= fmax(8 * standard, fmin(2 * best_seconds(s), time_left(s) / 64));
-}
-
-static void add_rival(Search *s, Machine machine, int rank) {
-  Kernel *kernel = s->space.kernel;
-  const Machine *real = kernel->cx->machine;
-  kernel->cx->machine = &machine;
-  Schedule schedule = ranked_schedule(kernel, rank);
-  kernel->cx->machine = real;
-  PUSH(s->arena, s->seeds, schedule_text(s->arena, schedule));
-}
-
-static void add_rivals(Search *s) {
-  const Machine *real = s->space.kernel->cx->machine;
-  for (int rank = 1; rank <= 24; rank++) {
-    add_rival(s, *real, rank);
-    Machine m = *real;
-    int half = rank % 2, which = (rank - 1) / 2;
-    m.cores = which == 0 ? (half ? (m.cores + 1) / 2 : 4 * m.cores) : m.cores;
-    m.register_bytes =
-        which == 1 ? (half ? m.register_bytes / 2 : 2 * m.register_bytes) : m.register_bytes;
-    m.cache_bytes = which == 2 ? (half ? m.cache_bytes / 64 : 64 * m.cache_bytes) : m.cache_bytes;
-    m.local_bytes /= which == 3 ? 4 - 2 * half : 1;
-    if (which <= 3)
-      add_rival(s, m, 0);
-  }
-}
-
-/* While nothing has been timed, moves that put more of the machine to work are kept unseen. */
-static bool draw_schedule(Search *s, Schedule *climber, Schedule *schedule) {
-  Space *space = &s->space;
-  if (s->seeds.count && (s->history.trials.count < 3 || draw_below(space, 4))) {
-    const char *text = s->seeds.at[0];
-    s->seeds = SLICE(s->seeds, 1, s->seeds.count - 1);
-    *schedule = schedule_in(s, text);
-    return !fault_in(space->kernel, text);
-  }
-  int steps = 1;
-  while (steps < 4 && draw_below(space, 100) < 30 + s->history.stale / 8)
-    steps++;
-  if (s->ranking.count) {
-    int parent = 0;
-    while (parent + 1 < min_of(s->ranking.count, PARENTS) && draw_below(space, 2))
-      parent++;
-    return find_neighbour(space, schedule_in(s, s->ranking.at[parent]->candidate.schedule), steps,
-                          schedule);
-  }
-  if (!find_neighbour(space, *climber, steps, schedule))
-    return false;
-  if (pace_of(space, *schedule) >= pace_of(space, *climber) &&
-      registers_of(*schedule) <= s->most_registers)
-    *climber = *schedule;
-  return true;
-}
-
-/* Most tries are thrown away, so they are made in an arena of their own. */
-static Trial *propose(Search *s) {
-  Trial *trial = NULL;
-  Schedule climber = s->start, schedule;
-  s->space.arena = arena_create();
-  for (int tries = 0; !trial && tries < TRIES; tries++) {
-    if (!draw_schedule(s, &climber, &schedule) || !is_promising(s, schedule) ||
-        *seen_slot(s, schedule))
-      continue;
-    *seen_slot(s, schedule) = trial = NEW(s->arena, Trial, 1);
-    *trial = (Trial){{.schedule = schedule_text(s->arena, schedule)}, INFINITY};
-  }
-  arena_destroy(s->space.arena);
-  s->space.arena = s->arena;
-  return trial;
-}
-
 /* Measuring */
 
-/* More and more of its workgroups run, until the whole is known not to take long. */
-static bool passes_probes(Search *s, Candidate *candidate, double cutoff) {
-  double all = workgroups_of(&s->space, schedule_in(s, candidate->schedule)) / candidate->cluster;
-  int64_t some = s->space.kernel->cx->machine->cores;
+/* More and more of its workgroups run, until their time tells that of the whole. Gives that for one
+ * that is far from winning, infinity for one that is further, and 0 for one that should run. */
+static double probe(Search *s, Candidate *candidate, double cutoff) {
+  Schedule schedule = schedule_in(s, candidate->schedule);
+  double all = workgroups_of(&s->space, schedule) / candidate->cluster;
+  if (candidate->executed * op_seconds > cutoff &&
+      candidate->executed > 4 * s->standard.candidate.executed)
+    return INFINITY;
   warm_up(s->lab, candidate);
-  for (; 2 * (double)some < all; some *= 8) {
-    double seconds = time_runs(s->lab, candidate, 1, some);
+  for (int64_t some = s->space.kernel->cx->machine->cores; 2 * (double)some < all; some *= 4) {
+    double seconds = time_runs(s->lab, candidate, 1, some), whole = seconds * all / (double)some;
+    bool is_telling = seconds > telling_seconds &&
+                      (double)(some * candidate->cluster) >= wave_of(&s->space, schedule);
+    if (is_telling && whole > fmin(1.3 * best_seconds(s), 2 * s->standard.seconds))
+      return whole;
     if (seconds > cutoff)
-      return false;
-    if (seconds * all / (double)some < fmax(8 * cutoff, 2e-3) &&
-        seconds * all / (double)some < running_time_left(s))
+      return INFINITY;
+    if ((is_telling || whole < 4 * telling_seconds) && whole < running_time_left(s))
       break;
   }
-  return true;
+  return 0;
 }
 
 static double rough_time(Search *s, Candidate *candidate) {
   double best = best_seconds(s), slack = 50e-6;
-  if (!passes_probes(s, candidate,
-                     fmin(1.5 * best + slack, fmax(time_left(s) / 8, 1.5 * s->standard.seconds))))
-    return INFINITY;
+  double estimate = probe(
+      s, candidate, fmin(1.5 * best + slack, fmax(time_left(s) / 8, 1.5 * s->standard.seconds)));
+  if (estimate)
+    return estimate;
   double seconds = time_runs(s->lab, candidate, 1, 0);
-  static const double worth_another[] = {3, 1.25, 1.08, 1.03};
+  static const double worth_another[] = {1.3, 1.15, 1.06, 1.02};
   for (int i = 0;
        i < COUNT(worth_another) && seconds < worth_another[i] * best + (i ? 0 : 10 * slack) &&
        4 * seconds < running_time_left(s);
@@ -248,6 +137,18 @@ static Candidates unloaded_leaders(Search *s) {
   return candidates;
 }
 
+/* It may have had luck, or the machine may have slowed since. */
+static void time_leader_again(Search *s) {
+  Trial *leader = s->ranking.count ? s->ranking.at[0] : NULL;
+  if (!leader || !leader->candidate.instance || leader->seconds > 2 * s->standard.seconds ||
+      32 * leader->seconds > time_left(s))
+    return;
+  warm_up(s->lab, &leader->candidate);
+  leader->seconds =
+      (leader->seconds + time_sample(s->lab, &leader->candidate, leader->seconds)) / 2;
+  rank_trials(s);
+}
+
 /* A batch is saved before it compiles, so a schedule that takes the process down is not tried
  * again. False if there was nothing to try. */
 static bool run_round(Search *s) {
@@ -277,71 +178,11 @@ static bool run_round(Search *s) {
     PUSH(s->arena, s->history.trials, trial);
     rank_trials(s);
   }
+  time_leader_again(s);
   return batch.count;
 }
 
-/* The final */
-
-static int compare_times(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double quantile(const double *values, int count, double share) {
-  double sorted[MOST_TURNS];
-  memcpy(sorted, values, (size_t)count * sizeof *values);
-  qsort(sorted, (size_t)count, sizeof *sorted, compare_times);
-  return sorted[(int)(share * count)];
-}
-
-/* Results are filled twice, and fetched twice, which is slower. */
-static double checking_seconds(const Search *s) { return 10 * s->lab->fill_seconds; }
-
-static double final_seconds(const Search *s) {
-  double sample = fmax(s->standard.seconds, 500e-6) + 50e-6;
-  return (LEADERS + 1) * (FEWEST_TURNS + 2) * sample + checking_seconds(s);
-}
-
-static void hold_final(Search *s, KoptKernelInfo *info) {
-  Trials finalists = {0};
-  EACH (trial, s->ranking)
-    if (INDEX(trial) < LEADERS && trial->candidate.instance)
-      PUSH(s->arena, finalists, trial);
-  if (!finalists.count && s->task.hint) /* what was stored could not be timed, so it stands */
-    return;
-  EACH (trial, finalists)
-    warm_up(s->lab, &trial->candidate);
-  double standard[MOST_TURNS], ratios[LEADERS][MOST_TURNS];
-  double end = s->task.deadline - checking_seconds(s);
-  int turns = 0;
-  for (; turns < MOST_TURNS &&
-         (clock_seconds() < end || turns < (finalists.count ? FEWEST_TURNS : 1));
-       turns++) {
-    standard[turns] = time_sample(s->lab, &s->standard.candidate, s->standard.seconds);
-    EACH (trial, finalists)
-      ratios[INDEX(trial)][turns] =
-          time_sample(s->lab, &trial->candidate, trial->seconds) / standard[turns];
-  }
-  if (!s->standard.candidate.instance)
-    return;
-  info->default_seconds = quantile(standard, turns, 0.5);
-  info->seconds = s->has_own_start ? 0 : info->default_seconds;
-  info->schedule = schedule_text(s->arena, s->start);
-  EACH (trial, finalists) {
-    bool is_clear = quantile(ratios[INDEX(trial)], turns, 0.5) < margin &&
-                    quantile(ratios[INDEX(trial)], turns, 0.75) < 1;
-    trial->seconds = quantile(ratios[INDEX(trial)], turns, 0.5) * s->standard.seconds;
-    finalists.at[INDEX(trial)] = is_clear || s->has_own_start ? trial : &s->standard;
-  }
-  if (finalists.count)
-    qsort((void *)finalists.at, (size_t)finalists.count, sizeof(Trial *), compare_trials);
-  EACH (trial, finalists)
-    if (trial != &s->standard && trial->candidate.instance &&
-        has_same_results(s->lab, &trial->candidate, &s->standard.candidate)) {
-      info->seconds = info->default_seconds * trial->seconds / s->standard.seconds;
-      info->schedule = trial->candidate.schedule;
-      return;
-    }
-}
+/* The whole search */
 
 static void count_trials(Search *s, KoptKernelInfo *info) {
   info->trials = s->history.trials.count;
@@ -372,6 +213,7 @@ static bool measure_standard(Search *s) {
   s->standard.seconds =
       16 * once < s->task.deadline - clock_seconds() ? least_time(s->lab, candidate, 2) : once;
   s->standard_pace = pace_of(&s->space, schedule);
+  s->standard_workgroups = workgroups_of(&s->space, schedule);
   s->most_registers = fmax(64, 4 * registers_of(schedule));
   s->allowance.most_ops = (int)max_of(LEAST_OPS_ALLOWED, 3L * candidate->ops);
   s->allowance.deadline = s->task.deadline - final_seconds(s);
@@ -413,6 +255,7 @@ static bool run_rounds(Search *s, KoptKernelInfo *info) {
          time_left(s) > 1.1 * s->allowance.usual_seconds) {
     int before = s->history.trials.count;
     info->finished = !run_round(s) && time_left(s) > 64 * s->standard.seconds;
+    s->allowance.deadline = s->task.deadline - final_seconds(s);
     goes_on = !s->culprit && report_progress(s, *info);
     if (s->history.trials.count == before)
       break;

@@ -74,6 +74,25 @@ static void test_moves(const char *target) {
   close_subject(&s);
 }
 
+/* A sketch puts the whole machine to work in one step, with vectors along memory. */
+static void test_sketches(const char *target) {
+  Subject s;
+  Site *site = open_subject(&s, program_with(target, "math.absf", "2.0"));
+  Space space = space_of(site, 1);
+  int drawn = 0, busy = 0;
+  for (int i = 0; i < 100; i++) {
+    Schedule sketch;
+    if (!find_stranger(&space, &sketch))
+      continue;
+    const char *text = schedule_text(space.arena, sketch);
+    EXPECT(!fault_in(site->kernel, text) && strstr(text, "1:vector"));
+    drawn++;
+    busy += 4 * pace_of(&space, sketch) >= pace_of(&space, default_schedule(site->kernel));
+  }
+  EXPECT(drawn > 50 && 2 * busy > drawn);
+  close_subject(&s);
+}
+
 static Candidate compiled(Lab *lab, const char *schedule, Allowance allowance) {
   Candidate candidate = {.schedule = schedule};
   compile_candidates(lab, LIST_OF(Candidates, Candidate *, &candidate), allowance);
@@ -91,6 +110,7 @@ static void test_candidates(const char *op) {
   EXPECT(open_lab(&right.cx, right.program, &lab) && mount_site(&lab, site, &error));
   Candidate standard = compiled(&lab, "", any), same = compiled(&lab, other, any);
   EXPECT(has_same_results(&lab, &same, &standard));
+  EXPECT(standard.executed > 300 * 520 && same.executed < standard.executed / 4);
 
   Candidate late = compiled(&lab, other, (Allowance){0, 1, 1, INT32_MAX});
   EXPECT(!late.instance && !*late.failure);
@@ -133,6 +153,8 @@ static void test_bad_calls(void) {
 int main(void) {
   test_moves("x86-64-v3,cores=8");
   test_moves("sm_90a");
+  test_sketches("x86-64-v3,cores=8");
+  test_sketches("sm_90a");
   test_candidates("math.absf");
   test_candidates("math.sqrt");
   test_bad_calls();

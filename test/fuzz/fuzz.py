@@ -24,6 +24,7 @@ from shrink import shrink
 
 BATCH = 50  # the most programs in one process
 TOO_SLOW = "there was no answer in time"
+PAST_LIMITS = re.compile("the schedule needs .* of local memory|larger than the device's")
 
 
 @dataclass
@@ -164,12 +165,21 @@ def main():
             return generate(seed, options.kinds, 0, budget=1 << (22 + seed % 7))
         return generate(seed, options.kinds, options.schedules)
 
+    def within_limits(seed, outcome):
+        """A random schedule that does not fit the device is rightly refused. The default must."""
+        if outcome.passed or options.huge or not PAST_LIMITS.search(outcome.complaint):
+            return outcome
+        print(f"seed {seed}: again with default schedules, since {outcome.complaint}", flush=True)
+        return [*run(command, [generate(seed, options.kinds, 0)], options.timeout)][0]
+
     def run_batch(batch):
         if time.monotonic() > deadline:
             return []
         with closing(run(command, [*map(program_of, batch)], options.timeout)) as outcomes:
             in_time = takewhile(lambda _: time.monotonic() < deadline, batch)
-            return [*zip(in_time, outcomes)]
+            return [
+                (seed, within_limits(seed, outcome)) for seed, outcome in zip(in_time, outcomes)
+            ]
 
     if options.print:
         print("// -----\n".join(str(program_of(seed)) for seed in seeds), end="")

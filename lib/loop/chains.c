@@ -8,7 +8,7 @@
 enum {
   LONGEST_PATH = 16,
   LARGEST_CHAIN = 64,
-  WIDEST_STATE = 256, /* results for each row, which must all stay near while its scores pass */
+  WIDEST_STATE = 256, /* results for each row that stay near while its scores pass */
   LONG_ROW = 1024,
 };
 
@@ -114,18 +114,34 @@ static bool has_one_axis(Plan *plan, const Def *reduction) {
          !has_attr(reduction->op, "ordered");
 }
 
-static bool suits_matrix_units(const Machine *machine, const Def *scores) {
-  Def *term = bare(operand_def(scores, 0));
+static bool suits_matrix_units(const Machine *machine, const Def *sum) {
+  Def *term = bare(operand_def(sum, 0));
   return machine->matrix_count && !machine->matrices[0].opaque && kind_in(term) == ARITH_MULF &&
          bits_of(bare(operand_def(term, 0))->elements.at[0]) == 16 &&
          bits_of(bare(operand_def(term, 1))->elements.at[0]) == 16;
 }
 
+/* The widest matrix instructions are quick enough to make the scores twice, and leave the registers
+ * to the sums. Keys that are also the values make one axis of depth and width, which cannot be cut.
+ */
+static bool may_share_width(const Machine *machine, const Def *scores, const Def *end) {
+  if (!machine_has(machine, HAS_BULK_COPY) || !scores->is_contraction ||
+      !suits_matrix_units(machine, scores) || !suits_matrix_units(machine, end))
+    return false;
+  EACH (key, bare(operand_def(scores, 0))->operands)
+    EACH (value, bare(operand_def(end, 0))->operands)
+      if (bare(key.def) == bare(value.def))
+        return false;
+  return true;
+}
+
 /* With no product at its end, a chain has only memory to gain, so it must be large, and its first
  * product must lose nothing. */
 static bool pays(const Machine *machine, const Def *scores, const Def *first, const Def *end) {
+  int shares = may_share_width(machine, scores, end) ? 2 : 1;
   if (end->count > first->count)
-    return end->count <= WIDEST_STATE * first->count && scores->reduced_count <= 2 * WIDEST_STATE;
+    return end->count <= shares * WIDEST_STATE * first->count &&
+           scores->reduced_count <= 2 * WIDEST_STATE;
   return scores->is_contraction && first->reduced_count >= LONG_ROW &&
          (machine->max_threads == 1 || suits_matrix_units(machine, scores));
 }

@@ -283,7 +283,7 @@ enum { REUSE = 8 }; /* from here on, an operand is one of a contraction */
 #define ONCE 1.25
 void summarize_defs(Plan *plan);
 
-/* cost.c: every heuristic. A reason is NULL where there is none. */
+/* prices.c, company.c and cost.c: the heuristics. A reason is NULL where there is none. */
 double points_in(Exprs extents);
 double points_of(Exprs axes);
 double spread_of(Plan *plan, const Read *read);

@@ -109,6 +109,7 @@ static void describe(const Family *family, const char *name, const char *feature
       .triple = family->triple,
       .cores = ASSUMED_CORES,
       .threads_per_core = 1,
+      .schedulers = 1,
       .max_threads = 1,
       .subgroup_size = 1,
       .max_cluster = 1,

@@ -65,6 +65,7 @@ static void describe(const Architecture *architecture, Machine *machine) {
       .llvm_features = architecture->ptx,
       .cores = architecture->multiprocessors,
       .threads_per_core = architecture->resident_threads,
+      .schedulers = 4,
       .max_threads = 1024,
       .subgroup_size = 32,
       .max_cluster = hopper ? 8 : 1,

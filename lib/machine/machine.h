@@ -75,6 +75,7 @@ typedef struct Machine {
 
   int cores;            /* that run workgroups: CPU threads, or multiprocessors */
   int threads_per_core; /* resident at once */
+  int schedulers;       /* of a core, each with its own subgroups and registers */
   int max_threads;      /* in a workgroup */
   int subgroup_size;
   int max_cluster; /* workgroups that can share local memory */

@@ -75,6 +75,7 @@ static Machine machine_of(const VulkanTraits *traits) {
       .features = features_of(traits),
       .cores = cores,
       .threads_per_core = traits->threads_per_core ? traits->threads_per_core : 1024,
+      .schedulers = 4,
       .max_threads = (int)min_of(traits->max_threads, 1024),
       .subgroup_size = subgroup_size_of(traits),
       .max_cluster = 1,

@@ -19,6 +19,7 @@ typedef struct {
   Dim *keys, *depth, *width;
   Side rows;
   double batches;
+  int64_t shares; /* workgroups that have the same rows, and each a part of the width */
 } Chain;
 
 static inline Side side_of(const Dim *dim) { return (Side){dim->axes, dim->set, dim->size}; }
@@ -30,6 +31,8 @@ static inline void add(Chain *c, Side side, Level level, int64_t factor) {
 
 /* Whether later rows have more keys. */
 bool is_triangular(const Chain *c);
+/* Whether they also lose the first keys. */
+bool is_banded(const Chain *c);
 double tiles_of_rows(const Chain *c, int64_t rows);
 /* The keys are cut while there are fewer workgroups than `wanted`, and each still has `least`
  * steps. */

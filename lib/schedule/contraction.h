@@ -53,11 +53,12 @@ typedef struct {
   Groups results; /* one for each dimension of the result, innermost first */
   Groups choices; /* what a tile's side can run along: nothing, those, and their mergers */
   int operand_count;
-  int bytes;       /* of the widest value in the sums */
-  int finish_cost; /* instructions for one result, after the sums */
-  Ints finishers;  /* the streams that those read and write */
-  int rank;        /* of the candidate that is wanted */
-  bool can_split;  /* whether the first sum may be cut across the grid */
+  int bytes;         /* of the widest value in the sums */
+  int finish_cost;   /* instructions for one result, after the sums */
+  Ints finishers;    /* the streams that those read and write */
+  int rank;          /* of the candidate that is wanted */
+  bool can_split;    /* whether the first sum may be cut across the grid */
+  bool is_revisited; /* some loop runs again once its reduction is done */
 } Contraction;
 
 static inline Walk walk_of(const Group *group, Operand operand) {

@@ -12,7 +12,6 @@ enum {
   OTHER_REGISTERS = 32, /* that it needs besides, and twice that for copies or other sums */
   MOST_GATHERS = 32,    /* that it makes in one step */
   CORE_REGISTERS = 1 << 16,
-  CORE_SCHEDULERS = 4,
   RESERVED_BYTES = 1024, /* of a core's local memory, for each workgroup */
 };
 
@@ -97,7 +96,7 @@ static Step step_of(const Problem *p, Tiling t, Load l, double resident) {
                     (is_wide        ? WIDE_RATE
                      : is_double(t) ? DOUBLE_RATE
                                     : NARROW_RATE) *
-                    fmax(CORE_SCHEDULERS / (l.subgroups * resident), 1);
+                    fmax(p->survey->machine->schedulers / (l.subgroups * resident), 1);
   double fetch = l.fetched / (t.instruction->opaque ? REGISTER_FILL_RATE : CACHE_RATE),
          read = (reads + l.slot / 4) / LOCAL_RATE;
   double busy =

@@ -63,7 +63,8 @@ static bool is_interleaved(const Survey *s, const Dim *dim) {
 }
 
 /* A thread that held such a row for each lane of its vector would store pieces of many lines. One
- * that held part of a longer row would run out of registers. */
+ * that held part of a longer row would run out of registers. After long loops, threads lose nothing
+ * by meeting. */
 static bool is_better_in_lanes(const Survey *s, const Dim *dim) {
   Stream store = heaviest_stream(s, true);
   const Dim *inner = s->dims.at[0];
@@ -71,16 +72,31 @@ static bool is_better_in_lanes(const Survey *s, const Dim *dim) {
     return false;
   if (dim != inner)
     return inner->reduced && inner->size > SMALL_REDUCTION;
-  return is_heavy(s, store) && stride_along(store, dim) == 1;
+  return (is_heavy(s, store) && stride_along(store, dim) == 1) || has_other_loops(s, dim);
+}
+
+/* As a batch does beside the pixels, where each image has its own statistics. */
+static bool shares_less_than_another(const Survey *s, const Dim *dim) {
+  EACH (other, s->machine->max_threads > 1 && !dim->overlaps ? s->dims : (Dims){0}) {
+    bool more = false, less = !is_parallel(other) || other->size <= SMALL_EXTENT || !INDEX(other);
+    EACH (stream, s->streams) {
+      more |= stride_along(stream, dim) && !stride_along(stream, other);
+      less |= !stride_along(stream, dim) && stride_along(stream, other);
+    }
+    if (more && !less)
+      return true;
+  }
+  return false;
 }
 
 void unroll_small_dims(Survey *s) {
   int64_t budget = min_of(UNROLLED_COST / s->cost, UNROLLED_POINTS);
   EACH (dim, s->dims) {
-    bool is_small = dim->reduced
-                        ? dim->size <= SMALL_REDUCTION && (INDEX(dim) < 4 || dim->size <= 4)
-                        : dim->size <= SMALL_EXTENT &&
-                              ((dim->shares && INDEX(dim) < 4) || is_interleaved(s, dim));
+    bool is_small =
+        dim->reduced ? dim->size <= SMALL_REDUCTION && (INDEX(dim) < 4 || dim->size <= 4)
+                     : dim->size <= SMALL_EXTENT &&
+                           ((dim->shares && INDEX(dim) < 4 && !shares_less_than_another(s, dim)) ||
+                            is_interleaved(s, dim));
     bool fills_vectors = !INDEX(dim) && dim->size * s->widest % s->machine->vector_bytes == 0;
     if ((is_small || dim->is_phase) && !fills_vectors && !is_better_in_lanes(s, dim) &&
         expr_is_constant(dim->extent) && !dim->ordered && !dim->diverges && !dim->scanned &&
@@ -111,16 +127,24 @@ void spread_revisited_dims(Survey *s, double workgroups) {
   }
 }
 
-void add_stage(Survey *s, Op op, int loops, bool shared) {
+/* -1 if a schedule cannot name it. */
+static int number_of(const Survey *s, Op op) {
   EACH (numbered, numbered_ops(s->kernel))
     if (SAME(numbered, op))
-      PUSH(s->kernel->arena, s->plan.stages, (Stage){INDEX(numbered), loops, shared});
+      return INDEX(numbered);
+  return -1;
+}
+
+void add_stage(Survey *s, Op op, int loops, bool shared) {
+  int value = number_of(s, op);
+  if (value >= 0)
+    PUSH(s->kernel->arena, s->plan.stages, (Stage){value, loops, shared});
 }
 
 void add_repack(Survey *s, Op op, Ints along) {
-  EACH (numbered, numbered_ops(s->kernel))
-    if (SAME(numbered, op))
-      PUSH(s->kernel->arena, s->plan.repacks, (Repack){INDEX(numbered), (int)LAST(along)});
+  int value = number_of(s, op);
+  if (value >= 0)
+    PUSH(s->kernel->arena, s->plan.repacks, (Repack){value, (int)LAST(along)});
 }
 
 static Dims loops_along(const Survey *s, AxisSet axes) {

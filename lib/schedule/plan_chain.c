@@ -57,8 +57,12 @@ static bool read_chain(Survey *s, Chain *c) {
   Ops reductions = collect(kernel->arena, kernel->op, KLOOP_REDUCE);
   if (reductions.count < 2 || ordered_axes(kernel))
     return false;
-  *c = (Chain){s, kernel, reductions.at[0], .keys = dim_over(s, named_axes(reductions.at[1])),
-               .depth = dim_over(s, named_axes(reductions.at[0]))};
+  *c = (Chain){s,
+               kernel,
+               reductions.at[0],
+               .keys = dim_over(s, named_axes(reductions.at[1])),
+               .depth = dim_over(s, named_axes(reductions.at[0])),
+               .shares = 1};
   AxisSet scores = value_axes(kernel, result(c->scores, 0));
   if (!c->keys || !c->depth || !is_subset(c->keys->set, scores))
     return false;
@@ -103,8 +107,15 @@ bool is_triangular(const Chain *c) {
   return false;
 }
 
+bool is_banded(const Chain *c) {
+  EACH (slope, slopes_of_masks(c))
+    if (slope && slope->high < 0)
+      return is_triangular(c);
+  return false;
+}
+
 double tiles_of_rows(const Chain *c, int64_t rows) {
-  return c->batches * (double)ceil_div(c->rows.size, rows);
+  return c->batches * (double)(ceil_div(c->rows.size, rows) * c->shares);
 }
 
 int64_t parts_of_keys(const Chain *c, int64_t rows, int64_t keys, double wanted, int64_t least) {
@@ -127,6 +138,8 @@ void add_outer_digits(Chain *c, Level level, int64_t parts) {
   if (plan->backwards && last && expr_is_constant(last->extent) && c->s->machine->max_threads > 1 &&
       !plan->persistent)
     add(c, side_of(last), GRID, gcd_of(last->size, NEIGHBOURS));
+  if (c->shares > 1)
+    add(c, side_of(c->width), GRID, c->shares);
   add(c, side_of(c->keys), GRID, parts);
   add(c, side_of(c->keys), SERIAL, REST);
   plan->online = c->s->merged.count;

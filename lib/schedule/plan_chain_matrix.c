@@ -13,10 +13,12 @@ enum {
   MATRIX_ROWS = 16,       /* of one subgroup */
   MATRIX_REGISTERS = 200, /* for a thread's scores, weights and sums */
   READER_REGISTERS = 208, /* for its sums and two steps' scores, beside a producer */
-  BIAS_REGISTERS = 16,    /* that a loaded mask takes of those */
-  PRODUCED_HEAD = 192,    /* of depth and width together, from which a producer pays */
-  REPACKING_ROWS = 512,   /* that read each key, from which a copy in aligned rows pays */
-  BOX_GRAIN = 32,         /* elements: the copy engine is slow on shorter lines */
+  HELD_WIDTH = 256,     /* of the sums; workgroups share out a wider head, and repeat the scores */
+  BIAS_REGISTERS = 16,  /* that a loaded mask takes of those */
+  PRODUCED_HEAD = 192,  /* of depth and width together, from which a producer pays */
+  REPACKING_ROWS = 512, /* that read each key, from which a copy in aligned rows pays */
+  WORD_BYTES = 4,
+  BOX_GRAIN = 32, /* elements: the copy engine is slow on shorter lines */
 };
 
 /* That matrix units sum in the time of one unit of op_cost. Measured on an H100. */
@@ -74,9 +76,8 @@ static MatrixTile fitted(const Chain *c, MatrixTile t, bool shares_core) {
   return t;
 }
 
-static bool runs_aligned(const Chain *c, Op access, const Dim *dim) {
-  return aligned_run(c->kernel, access, dim->axes) * bytes_of(type_of(access_of(access).value)) >=
-         c->s->machine->vector_bytes;
+static int64_t aligned_bytes(const Chain *c, Op access, const Dim *dim) {
+  return aligned_run(c->kernel, access, dim->axes) * bytes_of(type_of(access_of(access).value));
 }
 
 /* Whether a factor of a product is a plain copy in aligned vectors, or has now been asked to be. */
@@ -85,8 +86,13 @@ static bool make_box(Chain *c, Value value, Type type, const Dim *inner) {
   if (!is_load(load) || !SAME(type_of(value), type))
     return false;
   bool has_keys = op_axes(c->kernel, load) & c->keys->set;
-  if (runs_aligned(c, load, inner) || (has_keys && runs_aligned(c, load, c->keys)))
+  int64_t run =
+      max_of(aligned_bytes(c, load, inner), has_keys ? aligned_bytes(c, load, c->keys) : 0);
+  if (run >= c->s->machine->vector_bytes)
     return true;
+  /* Threads copy whole words well enough for what only a few tiles read. */
+  if (run >= WORD_BYTES && is_banded(c))
+    return false;
   if (c->rows.size < REPACKING_ROWS || c->keys->size < REPACKING_ROWS || c->width == c->depth)
     return false;
   add_repack(c->s, load, inner->axes);
@@ -139,8 +145,8 @@ static MatrixTile matrix_tile(Chain *c) {
   const Machine *machine = c->s->machine;
   MatrixTile t = {4, 256, 64, 0, .ring = 4};
   if (c->width)
-    t = (MatrixTile){4, 128, ceil_div(c->depth->size, 16) * 16, ceil_div(c->width->size, 16) * 16,
-                     .ring = 2};
+    t = (MatrixTile){4, 128, ceil_div(c->depth->size, 16) * 16,
+                     ceil_div(c->width->size, 16 * c->shares) * 16, .ring = 2};
   double tiles = tiles_of_rows(c, 8 * MATRIX_ROWS);
   bool is_large =
       c->rows.size > 64 && 2 * tiles * (double)ceil_div(c->keys->size, 2048) > machine->cores;
@@ -148,11 +154,14 @@ static MatrixTile matrix_tile(Chain *c) {
   MatrixTile produced = {8, t.keys, .ring = 2, .producer = true};
   produced.depth = ceil_div(t.depth, BOX_GRAIN) * BOX_GRAIN;
   produced.width = ceil_div(t.width, BOX_GRAIN) * BOX_GRAIN;
-  if (make_boxes(c) && is_large &&
-      (produced.depth + produced.width >= PRODUCED_HEAD || has_one_step) && suits_producer(c))
+  bool are_boxes = make_boxes(c);
+  if (are_boxes && is_large && (produced.depth + produced.width >= PRODUCED_HEAD || has_one_step) &&
+      suits_producer(c))
     return with_producer(c, produced);
   bool is_busy = c->width && TERMS_PER_OP * cost_of_score(c) > (double)(t.depth + t.width);
   t.subgroups = is_large && !is_busy ? 8 : 4;
+  /* Threads that fetch in small pieces have more to hide, which takes a third workgroup. */
+  t.keys /= is_busy && !are_boxes ? 2 : 1;
   t = fitted(c, t, is_busy);
   /* With a third slot, the halves of the workgroup take turns. */
   MatrixTile turns = t;
@@ -180,6 +189,7 @@ bool plan_on_matrices(Chain *c) {
   if (c->rows.size < (c->width ? FEW_ROWS + 1 : MATRIX_ROWS) || !is_narrow_product(c, c->scores) ||
       (c->width && !is_narrow_product(c, c->weighted.sum)))
     return false;
+  c->shares = c->width && c->width != c->depth ? ceil_div(c->width->size, HELD_WIDTH) : 1;
   MatrixTile tile = matrix_tile(c);
   plan->ring = (int)tile.ring;
   plan->bulk = plan->producer = tile.producer;

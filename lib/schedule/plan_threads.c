@@ -160,6 +160,11 @@ static bool repeats_reductions(const Survey *s, const Dim *dim) {
   return is_parallel(dim) && dim->revisited && dim != s->dims.at[0];
 }
 
+static bool leaves_lanes_idle(const Survey *s) {
+  int64_t lanes = s->machine->subgroup_size, threads = threads_of(s);
+  return threads > 2 * lanes && 7 * ceil_div(threads, lanes) * lanes > 8 * threads;
+}
+
 /* Threads go to the dimensions in the order of memory. A reduction gets them only if the others
  * cannot fill the machine, or its lines. */
 static void fill_workgroup(Survey *s, int64_t workgroup) {
@@ -184,6 +189,7 @@ static void fill_workgroup(Survey *s, int64_t workgroup) {
                (is_short || (threads_of(s) < 8 && s->work < 4 * s->bytes))) {
       int64_t lanes =
           product_at(s, SUBGROUP) > 1 ? 1 : s->machine->subgroup_size / product_at(s, LANE);
+      room = leaves_lanes_idle(s) && !repeated_loop(s) ? room_in(s, LARGE_WORKGROUP) : room;
       int64_t most = min_of(lanes > 1 ? power_of_two_above(room + 1) / 2 : room, 16 * lanes);
       give_threads(s, dim, min_of(most, power_of_two_above(ceil_div(steps_left(dim), 4))));
     }

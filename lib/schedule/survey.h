@@ -72,6 +72,8 @@ int64_t fitting_factor(int64_t steps, int64_t limit);
 int64_t power_of_two_above(int64_t n);
 
 bool has_loop_of_reduction(const Survey *survey);
+/* Whether reductions take many steps along other dimensions than `row`. */
+bool has_other_loops(const Survey *survey, const Dim *row);
 
 void unroll_small_dims(Survey *survey);
 /* Repeats reductions in several workgroups, where there would be fewer than wanted otherwise. */

@@ -34,7 +34,6 @@ void unroll_nested_sums(Survey *s);
 void plan_reduced_row(Survey *s, Dim *row);
 /* Of a row, given how many vectors each should hold and the most that there may be. */
 int64_t threads_for_row(const Survey *s, const Dim *row, int64_t copies, int64_t workgroup);
-bool has_other_loops(const Survey *s, const Dim *row);
 /* Whether threads meet, and hold what they have read meanwhile. */
 bool holds_rows(const Survey *s);
 Dim *repeated_loop(const Survey *s); /* the longest that is run twice, or NULL */

@@ -13,6 +13,7 @@ enum {
   LOOK_BACK = 4, /* launches */
   MOST_MEMBERS = 8,
   MOST_OPS = 1 << 13,
+  LIGHT_OPS = 128,
   MOST_PARAMETERS = 64,
   MOST_LOCAL_BYTES = 48 << 10,
   ROOMY_THREADS = 256, /* up to here, a workgroup's size takes no registers from its threads */
@@ -22,7 +23,7 @@ typedef struct {
   Ops kernels;
   Map read, written; /* memories */
   int64_t threads, ops, parameters, local_bytes;
-  bool is_small;
+  bool is_small, is_light;
 } Launch;
 typedef LIST(Launch *) Launches;
 
@@ -55,7 +56,7 @@ static int64_t constant_operand(Op kernel, int i) {
 }
 
 /* A small one is a single wave, with no clusters and no signals, which expect the launch to be
- * theirs. */
+ * theirs. A light one is a few ops without loops or local memory, which any thread has room for. */
 static Launch *launch_of(Context *cx, Op kernel) {
   Launch *launch = NEW(cx->arena, Launch, 1);
   launch->read = launch->written = (Map){.arena = cx->arena};
@@ -65,13 +66,16 @@ static Launch *launch_of(Context *cx, Op kernel) {
   launch->is_small =
       workgroups > 0 &&
       workgroups <= (int64_t)cx->machine->cores * cx->machine->threads_per_core / launch->threads;
-  if (!launch->is_small)
-    return launch;
+  launch->is_light = workgroups > 0;
   EACH (value, captures_of(cx->arena, kernel))
     launch->parameters += IS_NULL(producer_if(value, ARITH_CONSTANT));
   EACH (op, collect_all(cx->arena, kernel)) {
     launch->ops++;
     launch->is_small &= !has_attr(op, "cluster") && kind_of(op) != KVECTOR_RESET;
+    launch->is_light &= launch->ops <= LIGHT_OPS && !has_attr(op, "cluster") &&
+                        kind_of(op) != SCF_FOR && kind_of(op) != KVECTOR_LOCAL;
+    if (!launch->is_small && !launch->is_light)
+      break;
     if (kind_of(op) == KVECTOR_LOCAL)
       launch->local_bytes += buffer_size(result(op, 0)) * bytes_of(type_of(result(op, 0)));
   }
@@ -89,8 +93,10 @@ static bool must_follow(Touches touches, const Launch *earlier) {
 }
 
 static bool has_room(const Launch *launch, const Launch *joiner) {
-  return launch->is_small && joiner->is_small && launch->kernels.count < MOST_MEMBERS &&
-         launch->ops + joiner->ops <= MOST_OPS &&
+  bool rides = launch->is_light && joiner->is_light && (launch->is_small || joiner->is_small) &&
+               launch->threads == joiner->threads;
+  return (rides || (launch->is_small && joiner->is_small)) &&
+         launch->kernels.count < MOST_MEMBERS && launch->ops + joiner->ops <= MOST_OPS &&
          launch->parameters + joiner->parameters <= MOST_PARAMETERS &&
          launch->local_bytes + joiner->local_bytes <= MOST_LOCAL_BYTES &&
          (launch->threads == joiner->threads ||
@@ -108,6 +114,8 @@ static void join(Arena *arena, Launch *launch, const Launch *joiner) {
   mlirOperationMoveAfter(kernel, LAST(launch->kernels));
   PUSH(arena, launch->kernels, kernel);
   launch->threads = max_of(launch->threads, joiner->threads);
+  launch->is_small &= joiner->is_small;
+  launch->is_light &= joiner->is_light;
   launch->ops += joiner->ops;
   launch->parameters += joiner->parameters;
   launch->local_bytes += joiner->local_bytes;

@@ -46,3 +46,14 @@ func.func @large(%x: tensor<3000000xf32>, %y: tensor<3100000xf32>) -> (tensor<30
   %b = arith.negf %y : tensor<3100000xf32>
   return %a, %b : tensor<3000000xf32>, tensor<3100000xf32>
 }
+
+// -----
+// A short kernel rides with one of several waves, if that is as simple.
+// CHECK-LABEL: @rides.host
+// CHECK: call @kopt_host_launch
+// CHECK-NOT: call @kopt_host_launch
+func.func @rides(%x: tensor<2200000xf32>, %y: tensor<4096xf32>) -> (tensor<2200000xf32>, tensor<4096xf32>) {
+  %a = math.absf %x : tensor<2200000xf32>
+  %b = arith.negf %y : tensor<4096xf32>
+  return %a, %b : tensor<2200000xf32>, tensor<4096xf32>
+}

@@ -255,3 +255,35 @@ func.func @top_two(%x: tensor<256x65536xf32>) -> (tensor<256x2xf32>, tensor<256x
   %values, %indices = "ktensor.topk"(%x) {axis = 1} : (tensor<256x65536xf32>) -> (tensor<256x2xf32>, tensor<256x2xi64>)
   return %values, %indices : tensor<256x2xf32>, tensor<256x2xi64>
 }
+
+// -----
+
+// Runs of ten halves end inside vectors, so the sums and their reader are apart. Runs of eight do not.
+// CHECK-LABEL: func @ragged_runs
+// CHECK: cut = "its short runs would keep its reader from using vectors"
+// CHECK-LABEL: func @whole_runs
+// CHECK-NOT: cut =
+func.func @ragged_runs(%x: tensor<16x1024x32x10xf16>) -> tensor<16x1024x32x10xf32> {
+  %wide = arith.extf %x : tensor<16x1024x32x10xf16> to tensor<16x1024x32x10xf32>
+  %zero = arith.constant 0.0 : f32
+  %sum = "ktensor.reduce"(%wide, %zero) ({
+  ^bb0(%p: f32, %q: f32):
+    %r = arith.addf %p, %q : f32
+    vector.yield %r : f32
+  }) {axes = array<i64: 1, 3>} : (tensor<16x1024x32x10xf32>, f32) -> tensor<16x32xf32>
+  %all = "ktensor.expand"(%sum) {axes = array<i64: 0, 2>} : (tensor<16x32xf32>) -> tensor<16x1024x32x10xf32>
+  %y = arith.subf %wide, %all : tensor<16x1024x32x10xf32>
+  return %y : tensor<16x1024x32x10xf32>
+}
+func.func @whole_runs(%x: tensor<16x1024x32x8xf16>) -> tensor<16x1024x32x8xf32> {
+  %wide = arith.extf %x : tensor<16x1024x32x8xf16> to tensor<16x1024x32x8xf32>
+  %zero = arith.constant 0.0 : f32
+  %sum = "ktensor.reduce"(%wide, %zero) ({
+  ^bb0(%p: f32, %q: f32):
+    %r = arith.addf %p, %q : f32
+    vector.yield %r : f32
+  }) {axes = array<i64: 1, 3>} : (tensor<16x1024x32x8xf32>, f32) -> tensor<16x32xf32>
+  %all = "ktensor.expand"(%sum) {axes = array<i64: 0, 2>} : (tensor<16x32xf32>) -> tensor<16x1024x32x8xf32>
+  %y = arith.subf %wide, %all : tensor<16x1024x32x8xf32>
+  return %y : tensor<16x1024x32x8xf32>
+}

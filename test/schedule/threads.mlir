@@ -2,6 +2,7 @@
 // RUN: kopt-opt %s --target=sm_90a --kopt-import --kopt-fold-movement --kopt-fuse --kopt-spread --kopt-merge-reductions --kopt-schedule | FileCheck %s
 // RUN: kopt-run %s --check --target=vulkan --entry=odd_rows
 // RUN: kopt-run %s --check --target=vulkan --entry=window
+// RUN: kopt-run %s --check --target=vulkan --entry=few_points
 
 // Odd rows merge, so that stores are whole vectors.
 // CHECK-LABEL: @odd_rows
@@ -87,4 +88,27 @@ func.func @small_batch(%x: tensor<5x4000x2048xf32>, %w: tensor<2048xf32>) -> ten
 func.func @odd_bytes(%x: tensor<211624x509xi8>, %start: tensor<509xi8>) -> tensor<509xi8> {
   %y = linalg.reduce { arith.maxsi } ins(%x : tensor<211624x509xi8>) outs(%start : tensor<509xi8>) dimensions = [0]
   return %y : tensor<509xi8>
+}
+
+// Too few points to fill the machine, so the minimum after their sums is cut across the grid.
+// CHECK-LABEL: @few_points
+// CHECK: schedule = "1:grid={{[0-9]+}}
+func.func @few_points(%x: tensor<64x20xf32>, %y: tensor<700x20xf32>) -> tensor<64xf32> {
+  %xs = "ktensor.expand"(%x) {axes = array<i64: 0, 2>} : (tensor<64x20xf32>) -> tensor<64x700x20xf32>
+  %ys = "ktensor.expand"(%y) {axes = array<i64: 1, 2>} : (tensor<700x20xf32>) -> tensor<64x700x20xf32>
+  %apart = arith.subf %xs, %ys : tensor<64x700x20xf32>
+  %terms = math.absf %apart : tensor<64x700x20xf32>
+  %zero = arith.constant 0.0 : f32
+  %distance = "ktensor.reduce"(%terms, %zero) ({
+  ^bb0(%a: f32, %b: f32):
+    %sum = arith.addf %a, %b : f32
+    vector.yield %sum : f32
+  }) {axes = array<i64: 2>} : (tensor<64x700x20xf32>, f32) -> tensor<64x700xf32>
+  %infinity = arith.constant 0x7f800000 : f32
+  %r = "ktensor.reduce"(%distance, %infinity) ({
+  ^bb0(%a: f32, %b: f32):
+    %least = arith.minimumf %a, %b : f32
+    vector.yield %least : f32
+  }) {axes = array<i64: 1>} : (tensor<64x700xf32>, f32) -> tensor<64xf32>
+  return %r : tensor<64xf32>
 }

@@ -297,6 +297,7 @@ static bool read_contraction(Survey *s, Contraction *c) {
         (!is_result && !is_subset(dim->set, depth)))
       return false;
     c->can_split &= !dim->revisited;
+    c->is_revisited |= dim->revisited;
     if (is_result) {
       Group *group = group_of(s, dim);
       group->is_result = true;

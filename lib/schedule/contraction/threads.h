@@ -44,6 +44,7 @@ typedef struct {
   int count;
   Cut *depth;    /* the one that the sum's loop walks */
   Cut *reducing; /* a side that a later reduction walks, or NULL */
+  Cut *parted;   /* the one of those two that is cut across the grid, or NULL */
   int64_t threads, points, parts;
   double steps; /* of the sum's loops */
 } Shape;

@@ -175,7 +175,8 @@ static void write_loops(const Tiling *t, const Shape *shape) {
   AxisSet tiled = 0;
   for (const Cut *cut = shape->cuts; cut < shape->cuts + shape->count; cut++)
     tiled |= cut->group->set;
-  add_digit(c, shape->depth->group, GRID, shape->parts);
+  if (shape->parted)
+    add_digit(c, shape->parted->group, GRID, shape->parts);
   for (int i = c->results.count - 1; i >= 0; i--)
     if (!(c->results.at[i]->set & tiled))
       add_digit(c, c->results.at[i], c->results.at[i]->is_reduced ? SERIAL : GRID, REST);

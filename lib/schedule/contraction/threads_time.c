@@ -88,10 +88,11 @@ void cut_tile(const Tiling *t, const Sum *sum, Shape *shape) {
     cut_depth(t, sum, shape);
   if (shape->reducing && t->is_staged && shape->steps == 1)
     shape->reducing->block = take(shape->reducing, t->knobs[BLOCK], true);
-  shape->parts = t->c->can_split && shape->depth->group->is_static
-                     ? take(shape->depth, t->knobs[PARTS], true)
+  shape->parted = shape->reducing ? shape->reducing : t->c->can_split ? shape->depth : NULL;
+  shape->parts = shape->parted && shape->parted->group->is_static && !t->c->is_revisited
+                     ? take(shape->parted, t->knobs[PARTS], true)
                      : 1;
-  shape->steps = ceil(shape->steps / (double)shape->parts);
+  shape->steps = ceil(shape->steps / (shape->reducing ? 1 : (double)shape->parts));
   shape->threads = shape->points = 1;
   for (const Cut *cut = shape->cuts; cut < shape->cuts + shape->count; cut++) {
     shape->threads *= cut->threads;
@@ -458,6 +459,7 @@ double time_on_threads(const Tiling *t) {
     if (operand.distinct < 1 && !t->is_staged && each > resident)
       time *= 1 + 0.5 / resident;
   double results = t->c->survey->points / (double)sum->size;
+  results *= shape.reducing ? 2 / (double)shape.reducing->group->size : 1;
   double bytes = t->c->survey->bytes + step.waste +
                  (shape.parts > 1 ? 2 * results * (double)shape.parts * t->c->bytes : 0);
 

@@ -5,7 +5,13 @@
 
 #include <math.h>
 
-enum { LONG_ROW = 2048, INSTRUCTIONS_PER_BYTE = 14, GATHER_COST = 3, DIVISION_COST = 3 };
+enum {
+  LONG_ROW = 2048,
+  SHARED_ROW = 128,
+  INSTRUCTIONS_PER_BYTE = 14,
+  GATHER_COST = 3,
+  DIVISION_COST = 3
+};
 
 static bool continues(Stream stream, const Dim *outer, const Dim *inner) {
   Expr along_inner = expr_slope(stream.offset, inner->innermost);
@@ -88,7 +94,9 @@ Dim *flatten_rows(Survey *s) {
       (store.element_bytes >= 4 && s->bytes < (double)s->machine->cache_bytes))
     return NULL;
   int count = 1;
-  for (; count < order.count && (size % width || size < LONG_ROW) &&
+  /* Rows that share loads are better kept apart, so that a thread can take several. */
+  for (; count < order.count &&
+         (size % width || size < (order.at[count]->shares ? SHARED_ROW : LONG_ROW)) &&
          may_merge(s, order.at[count], order.at[count - 1]);
        count++)
     size *= order.at[count]->size;

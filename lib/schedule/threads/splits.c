@@ -7,7 +7,6 @@
 enum {
   FEWEST_REGISTERS = 32, /* that a thread has when its core is full */
   REGISTER_UNIT = 8,     /* in which they are given out */
-  SCHEDULERS = 4,        /* of a core, each with registers of its own */
   PLAIN_COST = 16,       /* of a point that needs few registers beside its loads */
   LONGEST_UNSPLIT = 8,   /* steps */
   DYNAMIC_SHARE = 8      /* steps of each workgroup, where the length is not known */
@@ -29,7 +28,8 @@ static int64_t resident_workgroups(const Survey *s) {
   else if (!loads_much(s))
     registers = FEWEST_REGISTERS;
   int64_t subgroups = machine->threads_per_core / machine->subgroup_size *
-                      (int64_t)FEWEST_REGISTERS / registers / SCHEDULERS * SCHEDULERS;
+                      (int64_t)FEWEST_REGISTERS / registers / machine->schedulers *
+                      machine->schedulers;
   return max_of(subgroups / max_of(ceil_div(threads_of(s), machine->subgroup_size), 2), 1);
 }
 

@@ -110,8 +110,9 @@ static Cell apply_kind(Operation operation, OpKind kind, Cell a, Cell b) {
   return apply_operation(&operation, (Cell[]){a, b});
 }
 
-/* As upstream decomposes it, in the element's own format. */
-static void softmax_row(Evaluator *ev, Format format, Cell *row, int64_t count, int64_t stride) {
+/* In at least f32, and rounded once. */
+static void softmax_row(Evaluator *ev, Format narrow, Cell *row, int64_t count, int64_t stride) {
+  Format format = accumulator_format(&narrow);
   Operation base = {.kind = ARITH_ADDF, .in = format, .out = format, .flushes = ev->flushes};
   Cell most = float_cell(-INFINITY);
   for (int64_t i = 0; i < count; i++)
@@ -122,8 +123,12 @@ static void softmax_row(Evaluator *ev, Format format, Cell *row, int64_t count, 
     total_add(&total, &format, *x);
   }
   Cell sum = total_value(&total);
-  for (Cell *x = row; x < row + count * stride; x += stride)
+  Operation rounding = {
+      .kind = ARITH_TRUNCF, .arity = 1, .in = format, .out = narrow, .flushes = ev->flushes};
+  for (Cell *x = row; x < row + count * stride; x += stride) {
     *x = apply_kind(base, ARITH_DIVF, *x, sum);
+    *x = narrow.bits < format.bits ? apply_operation(&rounding, x) : *x;
+  }
 }
 
 static void run_softmax(Evaluator *ev, Instruction *in) {

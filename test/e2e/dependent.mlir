@@ -332,3 +332,11 @@ func.func @main(%x: tensor<?x?x?xf64>)
   }) {axis = 2} : (tensor<?x?x?xf64>, f64) -> tensor<?x?x?xf64>
   return %gaps, %tops, %sums : tensor<?x?x?xf64>, tensor<?x?xf64>, tensor<?x?x?xf64>
 }
+
+// -----
+// A narrow softmax is rounded once. Far from the maximum, a rounded difference would be 8% off.
+// kopt-run: --seed=10617319 --values=hard
+func.func @main(%x: tensor<128x12xbf16>) -> tensor<128x12xbf16> {
+  %y = linalg.softmax dimension(1) ins(%x : tensor<128x12xbf16>) outs(%x : tensor<128x12xbf16>) -> tensor<128x12xbf16>
+  return %y : tensor<128x12xbf16>
+}

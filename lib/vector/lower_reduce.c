@@ -265,17 +265,21 @@ static AxisSet loops_left(const Scope *s, const Node *node, bool is_target) {
  * and that a scan which has begun goes on. */
 static int next_digit(const Nest *n, const Scope *s, int sink, AxisSet left) {
   const bool *needed = cone_of(n, s, INTS(sink), 0);
-  AxisSet for_scans = 0, for_reductions = 0, begun = 0;
+  const bool *direct = cone_of(n, s, INTS(sink), ~(AxisSet)0);
+  AxisSet for_direct = 0, for_scans = 0, for_reductions = 0, begun = 0;
   EACH (node, n->nodes) {
     if (!needed[INDEX(node)] || INDEX(node) == sink)
       continue;
     if (node.loops & ~node.named & left)
-      *(is_scan(node.op) ? &for_scans : &for_reductions) |= node.named;
+      *(!is_scan(node.op)     ? &for_reductions
+        : direct[INDEX(node)] ? &for_direct
+                              : &for_scans) |= node.named;
     else if (is_scan(node.op) && (node.named & s->bound & ~left))
       begun |= node.named & left;
   }
-  /* A reduction can run its loops again, and a scan cannot. */
+  /* A reduction can run its loops again, with any scan that only it needs. Other scans cannot. */
   left = begun ? begun : left;
+  left = left & ~for_direct ? left & ~for_direct : left;
   left = left & ~for_scans ? left & ~for_scans : left;
   return first_axis(left & ~for_reductions ? left & ~for_reductions : left);
 }

@@ -22,6 +22,13 @@ bool is_reused_operand(Plan *plan, const Read *read) {
   return false;
 }
 
+static bool pads_channels(const Kernel *kernel) {
+  EACH (sink, kernel->sinks)
+    if (has_attr(sink->op, "kopt.padded"))
+      return true;
+  return false;
+}
+
 /* `def` is the reduction, or the last op of its epilogue, which is the better place for a cut. */
 static const char *why_store_reduction(Plan *plan, const Def *def, const Def *reduction,
                                        Reads reads) {
@@ -35,6 +42,8 @@ static const char *why_store_reduction(Plan *plan, const Def *def, const Def *re
       return "a contraction reuses it";
     if (reduction->kind == DEF_REDUCE && is_stored_across_batch(plan, reduction, read))
       return "its reader stores across a batch of products";
+    if (reduction->is_contraction && pads_channels(kernel))
+      return "padding would keep it from the matrix units";
     double length = reduction->reduced_count;
     if (spread_of(plan, read) > length && read->demand.visits * length > WORKGROUP_POINTS)
       return "a reduction is broadcast too widely";
@@ -142,6 +151,8 @@ static bool is_inside_chain(const Def *def, Reads reads) {
 const char *why_store(Plan *plan, const Def *def, Reads reads) {
   if (reads.count == 0 || is_free(def) || is_inside_chain(def, reads))
     return NULL;
+  if (has_attr(def->op, "kopt.padded"))
+    return "matrix units need its channels aligned";
   if (has_attr(def->op, "kopt.step"))
     return "it ends a step of a top-k";
   EACH (read, reads)

@@ -19,6 +19,7 @@ static bool is_past_fusion(Arena *arena, Op function) {
 
 static void fuse_function(Context *cx, Op function) {
   expand_topk(cx, function);
+  pad_channels(cx, function);
   Map empty = {.arena = cx->arena};
   Plan plan = {
       .cx = cx, .arena = cx->arena, .algebra = algebra_in(cx->arena), .function = function};

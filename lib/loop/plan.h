@@ -309,5 +309,8 @@ void settle_overwrites(Plan *plan);
 void choose_layouts(Plan *plan);
 Expr offset_in(Plan *plan, const Buffer *buffer, Exprs index);
 
+/* channels.c */
+void pad_channels(Context *cx, Op function);
+
 /* topk.c */
 void expand_topk(Context *cx, Op function);

@@ -76,7 +76,7 @@ bool is_free(const Def *def) {
   case ARITH_EXTUI:
     return true;
   default:
-    return def->kind == DEF_VIEW;
+    return def->kind == DEF_VIEW && !has_attr(def->op, "kopt.padded");
   }
 }
 

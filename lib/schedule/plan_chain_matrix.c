@@ -13,8 +13,8 @@ enum {
   MATRIX_ROWS = 16,       /* of one subgroup */
   MATRIX_REGISTERS = 200, /* for a thread's scores, weights and sums */
   READER_REGISTERS = 208, /* for its sums and two steps' scores, beside a producer */
+  BIAS_REGISTERS = 16,    /* that a loaded mask takes of those */
   HELD_WIDTH = 256,     /* of the sums; workgroups share out a wider head, and repeat the scores */
-  BIAS_REGISTERS = 16,  /* that a loaded mask takes of those */
   PRODUCED_HEAD = 192,  /* of depth and width together, from which a producer pays */
   REPACKING_ROWS = 512, /* that read each key, from which a copy in aligned rows pays */
   WORD_BYTES = 4,

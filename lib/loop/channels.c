@@ -2,8 +2,8 @@
  * of channels has none. Before fusion starts, both factors of such a sum are padded along the
  * channels, and stored with those last.
  *
- *   sum over u, c < 93 of x[i + u, c] * w[u, c]   ->   sum over u, c < 96 of x'[i + u, c] * w'[u,
- * c]
+ *      sum over u, c < 93 of x[i + u, c] * w[u, c]
+ *   -> sum over u, c < 96 of x'[i + u, c] * w'[u, c]
  *
  * One is padded with 0 and the other with -0, whose product changes no sum. */
 #include "loop/plan.h"

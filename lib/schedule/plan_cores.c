@@ -20,6 +20,10 @@ void lead_with(Survey *s, Dim *dim, Level level, int64_t factor) {
   dim->size = ceil_div(dim->size, factor == REST ? steps_left(dim) : factor);
 }
 
+bool moves_whole_lines(const Survey *s) {
+  return s->machine->vector_bytes >= s->machine->line_bytes;
+}
+
 /* Registers */
 
 /* Not so many that a tile outgrows its axis, where it could not be tucked. */
@@ -57,6 +61,19 @@ static void plan_column_sums(Survey *s, Dim *inner, Dim *sharing) {
   }
 }
 
+/* Several rows at a time, which share their loads. */
+static void plan_stencil(Survey *s, Dim *sharing) {
+  int64_t room = max_of(STENCIL_LOADS / (s->streams.count * product_at(s, REGISTER)), 1);
+  if (s->is_large && moves_whole_lines(s) && room >= 4 && product_at(s, REGISTER) == 1) {
+    add_registers(sharing, 8);
+    return;
+  }
+  /* Rows that are whole pages apart compete for the same few lines of the cache. */
+  bool competes = stride_along(heaviest_stream(s, false), sharing) * s->widest % PAGE_BYTES == 0;
+  add_registers(sharing, min_of(competes ? 2 : 4, room));
+  s->is_large = s->plan.streaming = false; /* so many streams defeat both kinds of hint */
+}
+
 static void plan_registers(Survey *s, Dim *inner) {
   int64_t wanted = max_of((s->cost > 48 ? 2 : 4) / product_at(s, REGISTER), 1);
   Dim *sharing = sharing_dim(s, inner);
@@ -64,13 +81,9 @@ static void plan_registers(Survey *s, Dim *inner) {
     plan_column_sums(s, inner, sharing);
     return;
   }
-  if (is_stencil(s, inner)) {
-    /* Rows that are whole pages apart compete for the same few lines of the cache. */
-    bool competes = stride_along(heaviest_stream(s, false), sharing) * s->widest % PAGE_BYTES == 0;
-    int64_t room = STENCIL_LOADS / (s->streams.count * product_at(s, REGISTER));
-    add_registers(sharing, min_of(competes ? 2 : 4, max_of(room, 1)));
-    s->is_large = s->plan.streaming = false; /* so many streams defeat both kinds of hint */
-  } else
+  if (is_stencil(s, inner))
+    plan_stencil(s, sharing);
+  else
     add_registers(inner, inner->scanned ? 1 : wanted);
   /* Short rows, or rows that share an operand, go several at a time. */
   if (inner->reduced && sharing && s->work > 4 * s->bytes)
@@ -149,9 +162,10 @@ static void plan_streaming(Survey *s, Dim *inner) {
   if (!s->is_large || inner->size < 4 * line)
     return;
   bool may_narrow = 2 * lanes >= whole && lanes * store.element_bytes >= BUFFER_ALIGNMENT;
-  bool shifts = lanes < whole && inner->size >= (may_narrow ? 2 : 1) * SHIFTED_VECTORS * whole &&
-                store.element_bytes >= 4 && product_at(s, REGISTER) == 1 && !inner->scanned &&
-                !is_stencil(s, inner) && align_rows(s, inner, store, line);
+  int64_t least = moves_whole_lines(s) ? SHIFTED_VECTORS / 2 : (may_narrow + 1) * SHIFTED_VECTORS;
+  bool shifts = lanes < whole && inner->size >= least * whole && store.element_bytes >= 4 &&
+                product_at(s, REGISTER) == 1 && !inner->scanned && !is_stencil(s, inner) &&
+                align_rows(s, inner, store, line);
   s->plan.streaming = shifts || may_narrow;
   s->plan.tuck &= !s->plan.streaming;
   if (shifts)
@@ -161,10 +175,9 @@ static void plan_streaming(Survey *s, Dim *inner) {
 }
 
 /* Short runs are fetched from the next row on. */
-static const Dim *prefetched_dim(const Survey *s, const Dim *inner) {
-  bool is_short =
-      inner->size * s->widest < (inner->revisited ? 32 * PREFETCH_BYTES : PREFETCH_BYTES) ||
-      (is_parallel(inner) && has_loop_of_reduction(s));
+static const Dim *prefetched_dim(const Survey *s, const Dim *inner, int64_t bytes) {
+  bool is_short = inner->size * s->widest < (inner->revisited ? 32 * bytes : bytes) ||
+                  (is_parallel(inner) && has_loop_of_reduction(s));
   EACH (dim, is_short ? s->dims : (Dims){0})
     if (dim != inner && stride_along(heaviest_stream(s, false), dim) > 1 &&
         dim->size > SHORT_EXTENT)
@@ -177,6 +190,17 @@ void plan_prefetch(Survey *s, const Dim *along, int64_t bytes) {
   s->plan.prefetch.axis = (int)LAST(along->axes);
   s->plan.prefetch.distance =
       (int)max_of(ceil_div(bytes, stride), along->factors[REGISTER] * along->factors[VECTOR]);
+}
+
+static void prefetch_ahead(Survey *s, const Dim *inner) {
+  int64_t bytes = moves_whole_lines(s) ? 2 * PREFETCH_BYTES : PREFETCH_BYTES;
+  /* The next row is at an unknown distance, so a long one's is taken. */
+  if (inner->revisited && !expr_is_constant(inner->extent)) {
+    plan_prefetch(s, inner, 2 * LONG_RUN);
+    return;
+  }
+  /* Only the last pass over a row prefetches, and the next row is wanted as soon as that ends. */
+  plan_prefetch(s, prefetched_dim(s, inner, bytes), inner->revisited ? 4 * bytes : bytes);
 }
 
 void plan_grid(Survey *s) {
@@ -228,11 +252,6 @@ void plan_for_cores(Survey *s) {
     return;
   bool has_streams = add_streams(s, inner);
   plan_grid(s);
-  if (!s->is_large || has_streams)
-    return;
-  /* The next row is at an unknown distance, so a long one's is taken. */
-  if (inner->revisited && !expr_is_constant(inner->extent))
-    plan_prefetch(s, inner, 2 * LONG_RUN);
-  else
-    plan_prefetch(s, prefetched_dim(s, inner), PREFETCH_BYTES);
+  if (s->is_large && !has_streams)
+    prefetch_ahead(s, inner);
 }

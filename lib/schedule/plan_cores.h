@@ -15,6 +15,9 @@ enum {
 
 static inline int64_t power_of_two_below(int64_t n) { return power_of_two_above(n / 2 + 1); }
 
+/* A vector is a cache line. Such a core also has twice the registers and masks that cost nothing,
+ * and uses up memory sooner than its own prefetchers bring it. */
+bool moves_whole_lines(const Survey *survey);
 /* Writes a digit before all that the model writes, and leaves the dimension what lies below it. */
 void lead_with(Survey *survey, Dim *dim, Level level, int64_t factor);
 /* Shares out what the tile and the loops so far leave, between more loops and the grid. */

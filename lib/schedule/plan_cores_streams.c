@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { STREAMS = 4 };
+enum { STREAMS = 4, SWEPT_LINES = 8 };
 
 /* How many the loads, or the stores, have already. */
 static int64_t count_streams(const Survey *s, bool stores) {
@@ -30,6 +30,16 @@ static int64_t count_streams(const Survey *s, bool stores) {
   return max_of(count, 1);
 }
 
+/* Of each stream: one line, or several where a long row is only reduced and registers abound. */
+static int64_t vectors_of_a_turn(const Survey *s, const Dim *inner, int64_t unrolled) {
+  int64_t line = ceil_div(s->machine->line_bytes, inner->factors[VECTOR] * s->widest);
+  int64_t now = inner->factors[REGISTER];
+  if (moves_whole_lines(s) && inner->reduced && unrolled == 1 && count_streams(s, false) == 1 &&
+      inner->size * s->widest >= LONG_RUN)
+    return SWEPT_LINES * line;
+  return steps_left(inner) > 1 && (now > line || s->plan.streaming) ? line : now;
+}
+
 /* Cuts the outermost dimension that can be into parts, which are walked together. */
 bool add_streams(Survey *s, Dim *inner) {
   Stream load = heaviest_stream(s, false);
@@ -48,10 +58,7 @@ bool add_streams(Survey *s, Dim *inner) {
     if (dim->factors[SERIAL] > 1 || part * load.element_bytes < LONG_RUN ||
         (steps_left(dim) % streams && steps_left(dim) < 16 * streams))
       continue;
-    /* One line of each at a time. */
-    int64_t line = ceil_div(s->machine->line_bytes, inner->factors[VECTOR] * s->widest);
-    if (steps_left(inner) > 1 && (inner->factors[REGISTER] > line || s->plan.streaming))
-      inner->factors[REGISTER] = line;
+    inner->factors[REGISTER] = vectors_of_a_turn(s, inner, unrolled);
     lead_with(s, dim, REGISTER, streams);
     return true;
   }

@@ -84,7 +84,9 @@ static void plan_squares(Survey *s, Dim *along_stores, Dim *along_loads) {
       plan_prefetch(s, along_loads, s->machine->line_bytes);
     return;
   }
-  along_stores->factors[REGISTER] = max_of(s->machine->line_bytes / bytes, 1);
+  /* A row gets a whole line at a time, and two vectors: memory takes lone lines slowly. */
+  along_stores->factors[REGISTER] =
+      max_of(s->machine->line_bytes / bytes, min_of(steps_left(along_stores), 2));
   lengthen_runs(s, false, 2 * TRANSPOSED_SIDE);
   /* Where the loads run on along the stores' dimension, their rows are short, and stay in the
    * cache. */

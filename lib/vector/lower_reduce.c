@@ -336,6 +336,10 @@ static Scope nested_scope(const Nest *n, const Scope *s, Group group) {
   return inner;
 }
 
+static void refuse_loop_in(const Scope *s, Op scan) {
+  fail(s->b.cx, location_of(scan), "the schedule puts another loop inside a scan's");
+}
+
 /* The nodes whose states the loop carries: its reductions, and the scans along it. */
 static Ints carriers_of(Nest *n, Scope *s, const Scope *inner, Group group, bool *has_scan) {
   Ints carriers = {0};
@@ -346,7 +350,7 @@ static Ints carriers_of(Nest *n, Scope *s, const Scope *inner, Group group, bool
     bool interrupts = needed[i] && is_scan(node.op) && !scans && (node.named & inner->bound) &&
                       !is_subset(node.named, inner->bound);
     if (interrupts || (scans && !is_subset(node.loops & ~node.named, inner->bound)))
-      fail(s->b.cx, location_of(node.op), "the schedule puts another loop inside a scan's");
+      refuse_loop_in(s, node.op);
     if (scans && !(node.named & inner->bound))
       n->nodes.at[i].state = start_of(n, s, node.op);
     if (scans || (is_reduce(node.op) && ints_find(group.sinks, i) >= 0))
@@ -422,14 +426,9 @@ static void build_loop(Nest *n, Scope *s, Group group) {
 }
 
 static void run_group(Nest *n, Scope *s, Group group, Ints targets) {
-  /* Loops that are opened again may restart what the loops around them are still carrying. */
-  Ints carried = {0};
+  Values *before = NEW(s->b.arena, Values, n->nodes.count);
   EACH (node, n->nodes)
-    if (node.named & group.reopened && (is_scan(node.op) || is_reduce(node.op)))
-      PUSH(s->b.arena, carried, INDEX(node));
-  Values *before = NEW(s->b.arena, Values, carried.count);
-  EACH (i, carried)
-    before[INDEX(i)] = n->nodes.at[i].state;
+    before[INDEX(node)] = node.state;
   EACH (i, group.sinks)
     if (ints_find(targets, i) < 0)
       begin_sink(n, s, &n->nodes.at[i]);
@@ -439,8 +438,16 @@ static void run_group(Nest *n, Scope *s, Group group, Ints targets) {
       end_sink(n, s, &n->nodes.at[i]);
     s->done[i] = true;
   }
-  EACH (i, carried)
-    n->nodes.at[i].state = before[INDEX(i)];
+  EACH (node, n->nodes) {
+    /* Loops that are opened again may restart what the loops around them are still carrying. */
+    bool restarts = node.named & group.reopened && (is_scan(node.op) || is_reduce(node.op));
+    /* A scan that took its step in a loop which does not carry it has left its state there. */
+    bool strays = !restarts && node.carried && !is_within(s->b.block, block_of(node.state.at[0]));
+    if (strays)
+      refuse_loop_in(s, node.op);
+    if (restarts || strays)
+      n->nodes.at[INDEX(node)].state = before[INDEX(node)];
+  }
 }
 
 static void fill_scope(Nest *n, Scope *s, Ints targets) {

@@ -127,8 +127,7 @@ void spread_revisited_dims(Survey *s, double workgroups) {
   }
 }
 
-/* -1 if a schedule cannot name it. */
-static int number_of(const Survey *s, Op op) {
+int number_of_op(const Survey *s, Op op) {
   EACH (numbered, numbered_ops(s->kernel))
     if (SAME(numbered, op))
       return INDEX(numbered);
@@ -136,13 +135,13 @@ static int number_of(const Survey *s, Op op) {
 }
 
 void add_stage(Survey *s, Op op, int loops, bool shared) {
-  int value = number_of(s, op);
+  int value = number_of_op(s, op);
   if (value >= 0)
     PUSH(s->kernel->arena, s->plan.stages, (Stage){value, loops, shared});
 }
 
 void add_repack(Survey *s, Op op, Ints along) {
-  int value = number_of(s, op);
+  int value = number_of_op(s, op);
   if (value >= 0)
     PUSH(s->kernel->arena, s->plan.repacks, (Repack){value, (int)LAST(along)});
 }

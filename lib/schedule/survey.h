@@ -78,6 +78,8 @@ bool has_other_loops(const Survey *survey, const Dim *row);
 void unroll_small_dims(Survey *survey);
 /* Repeats reductions in several workgroups, where there would be fewer than wanted otherwise. */
 void spread_revisited_dims(Survey *survey, double workgroups);
+/* -1 if a schedule cannot name it. */
+int number_of_op(const Survey *survey, Op op);
 void add_stage(Survey *survey, Op op, int loops, bool shared);
 void add_repack(Survey *survey, Op op, Ints along);
 

@@ -3,6 +3,8 @@
 #include "schedule/product.h"
 #include "tune/moves.h"
 
+enum { REUSED = 8 }; /* instructions for each byte */
+
 typedef struct {
   Space *space;
   const Machine *machine;
@@ -102,13 +104,47 @@ static void sketch_tiles(Sketch *s) {
   write_levels(s, INTS(GRID, SERIAL, REGISTER, SUBGROUP, LANE, VECTOR));
 }
 
+static void stage_value(Sketch *s, Op op, bool shared) {
+  int value = number_of_op(&s->space->survey, op);
+  if (value >= 0)
+    PUSH(s->space->arena, s->schedule.stages, (Stage){value, 1, shared});
+}
+
+/* Where each element is used many times, it pays to copy operands so that any axis can be the
+ * vector's, and every axis may have registers. */
+static bool sketch_block(Sketch *s) {
+  const Survey *survey = &s->space->survey;
+  Dim *inner = any_dim_in(s, ~(AxisSet)0);
+  if (survey->work < REUSED * survey->bytes || !inner || !is_parallel(inner))
+    return false;
+  give(inner, VECTOR, max_of(s->machine->vector_bytes / survey->widest, 1));
+  EACH (dim, s->dims)
+    give(dim, REGISTER, draw_from(s, INTS(1, 2, 4, 4)));
+  EACH (stream, survey->streams)
+    if (is_load(stream.op) && stride_along(stream, inner) > 1)
+      stage_value(s, stream.op, true);
+  write_levels(s, INTS(GRID, SERIAL, REGISTER, VECTOR));
+  return true;
+}
+
+/* A sum that waits for a maximum takes one pass, or its exponentials are kept, or both. */
+static void sketch_passes(Sketch *s) {
+  Dependents merged = s->space->survey.merged;
+  s->schedule.online = merged.count && draw_below(s->space, 2);
+  if (merged.count && LAST(merged).rule == RULE_EXPONENTIALS && draw_below(s->space, 4))
+    stage_value(s, LAST(merged).chain.at[LAST(merged).power - 1], false);
+}
+
 Schedule draw_sketch(Space *space) {
   Sketch s = {space, .machine = space->kernel->cx->machine};
   EACH (dim, space->survey.dims) {
     PUSH(space->arena, s.dims, NEW(space->arena, Dim, 1));
     *LAST(s.dims) = *dim;
   }
-  if (!draw_below(space, 4) || !sketch_product(&s))
+  bool has_threads = s.machine->max_threads > 1;
+  if (!draw_below(space, 4) || !(has_threads ? sketch_product(&s) : sketch_block(&s)))
     sketch_tiles(&s);
+  if (!has_threads)
+    sketch_passes(&s);
   return s.schedule;
 }

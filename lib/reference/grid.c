@@ -8,9 +8,12 @@
 Grid *new_grid(Evaluator *ev, Op op, Slot *slot, Point shape) {
   Point strides = {.rank = shape.rank};
   int64_t count = 1;
-  for (int d = shape.rank - 1; d >= 0; d--) {
+  for (int d = 0; d < shape.rank; d++) {
     if (shape.at[d] < 0)
       stop_evaluation(ev, FAULTED, op, "a size is negative");
+    count &= shape.at[d] > 0; /* an empty tensor's other sizes have no limit */
+  }
+  for (int d = shape.rank - 1; d >= 0; d--) {
     strides.at[d] = count;
     if (__builtin_mul_overflow(count, shape.at[d], &count) || count > INT32_MAX)
       stop_evaluation(ev, REFUSED, op, "it takes no tensor of 2^31 elements");

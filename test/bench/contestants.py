@@ -5,6 +5,7 @@ time(repeats)   the mean seconds of that many calls
 results()       those of its latest call, as PyTorch tensors
 """
 
+import argparse
 import functools
 import time
 
@@ -52,13 +53,15 @@ def from_bits(array, like, device):
 
 class Kopt:
     def __init__(self, case, target, options):
-        target, _, tunes = target.partition("+")
+        target, _, variant = target.partition("+")
+        if variant == "static":
+            options = argparse.Namespace(**vars(options) | {"dynamic": []})
         program, artifact, self.facts = compile_with_kopt(case.workload, target, options)
         self.case, self.function = case, kopt.Function(artifact, None, lambda: program)
         self.family = family(target)
         self.arguments = [self.place(x) for x in case.arguments]
         self.out = [self.place(x) for x in case.poisoned_results()]
-        if tunes:
+        if variant == "tune":
             self.tune(target, options)
         self.facts["first_call_ms"] = by_host_clock(self.call, 1) * 1e3
 

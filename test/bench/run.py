@@ -83,7 +83,8 @@ def choose_workloads(options):
 
 def choose_contestants(options):
     names = [] if options.no_kopt else [f"kopt:{target}" for target in options.targets]
-    names += [f"{name}+tune" for name in names if options.tune and not options.compile_only]
+    variants = ["tune"] * bool(options.tune) + ["static"] * bool(options.dynamic)
+    names += [f"{name}+{each}" for each in variants for name in names if not options.compile_only]
     for peer in PEERS:
         if peer in options.peers or (
             "all" in options.peers and peer not in ("tuned", "kopt-torch")

@@ -25,7 +25,7 @@ def _cell(row, name, measure):
     if measure == "/floor":
         return own and own / row["floor_us"]
     if measure == "gain":
-        default = _time(row, name.removesuffix("+tune"))
+        default = _time(row, name.partition("+")[0])
         return default / own if own and default else None
     if measure == "peer/":
         return min(filter(None, peers)) / own if own and any(peers) else None
@@ -40,7 +40,7 @@ class Table:
             (name, measure)
             for name in names
             for measure in (ours if name.startswith("kopt:") else ["us"])
-            if measure not in (("kernels", "ms") if name.endswith("+tune") else ("gain",))
+            if measure not in (("kernels", "ms") if "+" in name else ("gain",))
         ]
         self.titles = [name if measure == "us" else measure for name, measure in self.columns]
         self.rows = []

@@ -34,11 +34,14 @@ typedef struct {
   LIST(Node) nodes;
 } Nest;
 
-typedef struct {
+typedef struct Scope {
   AxisSet bound;
   Builder b;
   Copier copier;
   bool *done;
+  const struct Scope *outer;
+  int digit;     /* of its loop */
+  Values *entry; /* each node's state as a step of that begins */
 } Scope;
 
 static bool *flags_for(const Nest *n) { return NEW(n->old->arena, bool, n->nodes.count); }
@@ -290,6 +293,13 @@ typedef struct {
   AxisSet reopened;
 } Group;
 
+static bool resumes_scan(const Nest *n, int digit) {
+  EACH (node, n->nodes)
+    if (is_scan(node.op) && node.carried && (node.named & axis_bit(digit)))
+      return true;
+  return false;
+}
+
 static Group next_group(const Nest *n, const Scope *s, Ints targets, const bool *needed) {
   Group group = {0};
   bool *blocked = flags_for(n);
@@ -304,7 +314,10 @@ static Group next_group(const Nest *n, const Scope *s, Ints targets, const bool 
       continue;
     AxisSet left = loops_left(s, &node, is_target);
     int digit = next_digit(n, s, i, left);
-    if (!group.sinks.count)
+    /* What waits for the fill would have to take the scan's steps a second time. */
+    bool goes_first =
+        kind_of(node.op) == KVECTOR_FILL && resumes_scan(n, group.digit) && !resumes_scan(n, digit);
+    if (!group.sinks.count || goes_first)
       group = (Group){digit, {0}, left & s->bound};
     if (!group.sinks.count || (digit == group.digit && !group.reopened && !(left & s->bound)))
       PUSH(n->old->arena, group.sinks, i);
@@ -329,8 +342,12 @@ static bool starts_block(const Nest *n, const Node *node, AxisSet bound) {
 }
 
 static Scope nested_scope(const Nest *n, const Scope *s, Group group) {
-  Scope inner = {s->bound & ~group.reopened, s->b,
-                 nested_copier(&s->copier, variables_of(n->old, group.reopened)), flags_for(n)};
+  Scope inner = {s->bound & ~group.reopened,
+                 s->b,
+                 nested_copier(&s->copier, variables_of(n->old, group.reopened)),
+                 flags_for(n),
+                 .outer = s,
+                 .digit = group.digit};
   EACH (node, n->nodes)
     inner.done[INDEX(node)] = s->done[INDEX(node)] && !(node.home & group.reopened);
   return inner;
@@ -338,6 +355,23 @@ static Scope nested_scope(const Nest *n, const Scope *s, Group group) {
 
 static void refuse_loop_in(const Scope *s, Op scan) {
   fail(s->b.cx, location_of(scan), "the schedule puts another loop inside a scan's");
+}
+
+static Values *current_states(const Nest *n) {
+  Values *states = NEW(n->old->arena, Values, n->nodes.count);
+  EACH (node, n->nodes)
+    states[INDEX(node)] = node.state;
+  return states;
+}
+
+/* Each loop that goes on with a scan starts where the enclosing step did, since another may have
+ * taken the same steps already. */
+static Values resumed_state(const Nest *n, Scope *s, int scan, AxisSet bound) {
+  AxisSet begun = n->nodes.at[scan].named & bound;
+  for (const Scope *around = s; around->outer; around = around->outer)
+    if (begun & axis_bit(around->digit))
+      return around->entry[scan];
+  return start_of(n, s, n->nodes.at[scan].op);
 }
 
 /* The nodes whose states the loop carries: its reductions, and the scans along it. */
@@ -351,8 +385,8 @@ static Ints carriers_of(Nest *n, Scope *s, const Scope *inner, Group group, bool
                       !is_subset(node.named, inner->bound);
     if (interrupts || (scans && !is_subset(node.loops & ~node.named, inner->bound)))
       refuse_loop_in(s, node.op);
-    if (scans && !(node.named & inner->bound))
-      n->nodes.at[i].state = start_of(n, s, node.op);
+    if (scans)
+      n->nodes.at[i].state = resumed_state(n, s, i, inner->bound);
     if (scans || (is_reduce(node.op) && ints_find(group.sinks, i) >= 0))
       PUSH(s->b.arena, carriers, i);
     *has_scan |= scans && !has_attr(node.op, "sparse");
@@ -374,13 +408,17 @@ static void set_states(Nest *n, Ints carriers, Value *states) {
   }
 }
 
-/* The op that says which steps matter to a sink: itself, or a sparse scan that it follows. */
+/* The op that says which steps matter to a sink: itself, or a sparse scan that it follows. A fill
+ * leaves no gaps, since its readers may take every step. */
 static Op deciding_op(const Nest *n, const Scope *inner, int sink, int digit) {
+  Op op = n->nodes.at[sink].op;
+  if (kind_of(op) == KVECTOR_FILL && (named_axes(op) & axis_bit(digit)))
+    return op;
   const bool *needed = cone_of(n, inner, INTS(sink), axis_bit(digit));
   EACH (node, n->nodes)
     if (needed[INDEX(node)] && (node.named & axis_bit(digit)) && has_attr(node.op, "sparse"))
       return node.op;
-  return n->nodes.at[sink].op;
+  return op;
 }
 
 static void fill_scope(Nest *n, Scope *s, Ints targets);
@@ -412,6 +450,7 @@ static void build_loop(Nest *n, Scope *s, Group group) {
   EACH (condition, range.assured)
     bind_expr(&inner.copier, condition, ends.at[2]);
   set_states(n, carriers, arguments.at + 1);
+  inner.entry = current_states(n);
   EACH (i, carriers)
     n->nodes.at[i].carried++;
   fill_scope(n, &inner, group.sinks);
@@ -426,9 +465,7 @@ static void build_loop(Nest *n, Scope *s, Group group) {
 }
 
 static void run_group(Nest *n, Scope *s, Group group, Ints targets) {
-  Values *before = NEW(s->b.arena, Values, n->nodes.count);
-  EACH (node, n->nodes)
-    before[INDEX(node)] = node.state;
+  Values *before = current_states(n);
   EACH (i, group.sinks)
     if (ints_find(targets, i) < 0)
       begin_sink(n, s, &n->nodes.at[i]);
@@ -478,7 +515,7 @@ bool pass_lower_reduce(Context *cx, Op module) {
       if (effect_of(node.op) == WRITES)
         PUSH(cx->arena, effects, INDEX(node));
     Scope top = {0, builder_at_end(cx, n.kernel->body, location_of(op)),
-                 copier_between(n.old, n.kernel), flags_for(&n)};
+                 copier_between(n.old, n.kernel), .done = flags_for(&n)};
     fill_scope(&n, &top, effects);
     finish_kernel(n.kernel, n.old);
   }

@@ -522,3 +522,16 @@ func.func @main(%q: tensor<1x2x16xf32>, %k: tensor<1x16x9000xf32>, %v: tensor<1x
     outs(%zeros : tensor<1x2x16xf32>) -> tensor<1x2x16xf32>
   return %o : tensor<1x2x16xf32>
 }
+
+// -----
+// Strided values take loops to stage, inside the loops of the running maximum.
+func.func @main(%q: tensor<33x32xf32>, %k: tensor<130x32xf32>, %v: tensor<130x32xf32> {kopt.strided})
+    -> tensor<33x32xf32> {
+  %s = "ktensor.contract"(%q, %k) {left = array<i64: 0, 1>, right = array<i64: 2, 1>, result = array<i64: 0, 2>}
+    : (tensor<33x32xf32>, tensor<130x32xf32>) -> tensor<33x130xf32>
+  %empty = tensor.empty() : tensor<33x130xf32>
+  %p = linalg.softmax dimension(1) ins(%s : tensor<33x130xf32>) outs(%empty : tensor<33x130xf32>) -> tensor<33x130xf32>
+  %o = "ktensor.contract"(%p, %v) {left = array<i64: 0, 1>, right = array<i64: 1, 2>, result = array<i64: 0, 2>}
+    : (tensor<33x130xf32>, tensor<130x32xf32>) -> tensor<33x32xf32>
+  return %o : tensor<33x32xf32>
+}

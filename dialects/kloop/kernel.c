@@ -100,6 +100,13 @@ AxisSet tile_axes(const Kernel *kernel) {
   return set;
 }
 
+bool is_stored_to(const Kernel *kernel, Value buffer) {
+  EACH (user, users_of(kernel->arena, buffer))
+    if (is_store(user) && SAME(enclosing(user, KLOOP_KERNEL), kernel->op))
+      return true;
+  return false;
+}
+
 AxisSet ordered_axes(const Kernel *kernel) {
   AxisSet set = 0;
   EACH (axis, kernel->axes)

@@ -46,6 +46,7 @@ Kernel *begin_kernel(Kernel *old, Axes axes, Form form, int64_t threads);
 AxisSet axes_at(const Kernel *kernel, Level level);
 AxisSet tile_axes(const Kernel *kernel);
 AxisSet ordered_axes(const Kernel *kernel);
+bool is_stored_to(const Kernel *kernel, Value buffer);
 Exprs variables_of(const Kernel *kernel, AxisSet axes);
 Exprs extents_of(const Kernel *kernel, AxisSet axes);
 Values values_of(const Kernel *kernel, AxisSet axes);

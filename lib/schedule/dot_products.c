@@ -76,8 +76,7 @@ static bool reads_groups(const Packer *p, Op load) {
   Op source = producer(access.buffer);
   bool is_settled = kind_of(source) == KLOOP_ALLOC || kind_of(source) == KLOOP_CONSTANT ||
                     (kind_of(source) == KLOOP_BUFFER && result_behind(access.buffer) < 0);
-  EACH (user, users_of(p->old->arena, access.buffer))
-    is_settled &= !is_store(user) || !SAME(parent_of(user), p->old->op);
+  is_settled &= !is_stored_to(p->old, access.buffer);
   Expr start = expr_sub(offset, step);
   return is_settled && !is_float(type_of(access.value)) && !moves_along(p, start) &&
          bits_of(type_of(access.value)) * p->group <= WORD_BITS &&

@@ -230,6 +230,21 @@ static const char *check_limits(Kernel *kernel, Schedule schedule) {
   return NULL;
 }
 
+/* A value that is made ahead of its step would miss what the steps before it store. */
+static const char *check_stage(Kernel *kernel, Stage stage) {
+  Ops values = numbered_ops(kernel);
+  if (stage.value >= values.count)
+    return format(kernel->arena, "the kernel has no value %d", stage.value);
+  if (!ordered_axes(kernel) || (!stage.loops && !stage.shared))
+    return NULL;
+  EACH (op, cone_in(kernel, kernel->body, VALUES(result(values.at[stage.value], 0)), 0))
+    if (is_load(op) && is_stored_to(kernel, access_of(op).buffer))
+      return format(kernel->arena,
+                    "value %d cannot be made early, since it reads what the kernel stores",
+                    stage.value);
+  return NULL;
+}
+
 const char *check_schedule(Kernel *kernel, Schedule schedule) {
   const char *wrong = NULL;
   if (schedule.splits.count > MAX_SPLITS)
@@ -248,8 +263,7 @@ const char *check_schedule(Kernel *kernel, Schedule schedule) {
     if (!wrong && is_scan(op))
       wrong = check_order(kernel, schedule, named_axes(op), false);
   EACH (stage, schedule.stages)
-    if (!wrong && stage.value >= numbered_ops(kernel).count)
-      wrong = format(kernel->arena, "the kernel has no value %d", stage.value);
+    wrong = wrong ? wrong : check_stage(kernel, stage);
   if (!wrong && schedule.align.elements &&
       (!aligned_row(kernel, schedule).axes.count || factors_at(schedule, VECTOR, ~(AxisSet)0) == 1))
     wrong = "the access to align must run along the vector, in rows that stay apart";

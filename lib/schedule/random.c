@@ -72,10 +72,17 @@ static Schedule draw_schedule(Kernel *kernel, uint64_t *seed) {
   Ops values = numbered_ops(kernel);
   if (values.count && !draw(seed, 3) && factors_at(schedule, CLUSTER, ~(AxisSet)0) == 1) {
     int value = (int)draw(seed, values.count);
-    bool shared = is_load(values.at[value]) && !ordered_axes(kernel) &&
-                  !collect(kernel->arena, kernel->op, KLOOP_CHECK).count;
-    PUSH(kernel->arena, schedule.stages, (Stage){value, 0, shared && draw(seed, 2)});
+    double bytes = 16;
+    EACH (extent, extents_of(kernel, value_axes(kernel, result(values.at[value], 0))))
+      bytes *= (double)extent->high;
+    bool shared = is_load(values.at[value]) && draw(seed, 2);
+    int loops = bytes <= (double)machine->local_bytes ? (int)draw(seed, 3) : 0;
+    PUSH(kernel->arena, schedule.stages, (Stage){value, loops, shared});
+    schedule.ring = shared ? (int)draw(seed, 4) : 0;
   }
+  if (values.count && kernel->axes.count && !draw(seed, 6))
+    PUSH(kernel->arena, schedule.repacks,
+         (Repack){(int)draw(seed, values.count), (int)draw(seed, kernel->axes.count)});
   return schedule;
 }
 

@@ -4,7 +4,11 @@
  * gives wide accesses, transposition in registers, strided loads and a stencil's reuse. */
 #include "vector/distribute.h"
 
-enum { WIDEST_SPACING = 4 };
+enum {
+  WIDEST_SPACING = 4,
+  SHIFTED_LOADS = 8, /* narrow ones, that cost more than two wide ones and a shift */
+  MOST_SHIFTED = 2,  /* loads of one buffer */
+};
 
 static int64_t alignment_at(const Distributor *d, Value buffer, Expr offset) {
   int64_t known = is_local(buffer) ? d->machine->vector_bytes : buffer_alignment(buffer);
@@ -70,8 +74,9 @@ typedef struct {
   int64_t lanes;
   bool is_contiguous; /* along the vector */
   Expr offset, mask;
-  Map lanes_at; /* an Element -> its Lane: where it comes from, once that is known */
-  Map spans;    /* an Element with no shift -> the Span of those with its base and mask */
+  Map lanes_at;  /* an Element -> its Lane: where it comes from, once that is known */
+  Map spans;     /* an Element with no shift -> the Span of those with its base and mask */
+  bool overlaps; /* some element is in several pieces */
 } Plan;
 
 static Plan plan_access(Distributor *d, Op op) {
@@ -111,6 +116,7 @@ static Span *span_of(Plan *plan, Element element) {
 
 static Lane *add_element(Plan *plan, Element element) {
   void **slot = map_slot(&plan->lanes_at, &element, sizeof element);
+  plan->overlaps |= *slot != NULL;
   if (!*slot) {
     *slot = NEW(plan->d->arena, Lane, 1);
     Span *span = span_of(plan, element);
@@ -238,13 +244,6 @@ static Window window_around(Plan *plan, Element element) {
   return (Window){element.shift, 1};
 }
 
-static bool is_stored_to(Value buffer, Op kernel, Arena *arena) {
-  EACH (user, users_of(arena, buffer))
-    if (is_store(user) && SAME(enclosing(user, KLOOP_KERNEL), kernel))
-      return true;
-  return false;
-}
-
 static void prefetch_line(Distributor *d, Value buffer, Expr offset) {
   Value at = write_offset(&d->writer, &d->b, offset, d->machine->index_bits);
   if (!is_vector(type_of(at)))
@@ -327,6 +326,26 @@ static Value load_spaced(Plan *plan, Piece piece) {
   return gather_lanes(d, lanes, count);
 }
 
+/* The loads of a stencil are better off sharing single elements. */
+static bool has_neighbours(const Plan *plan) {
+  int loads = 0;
+  EACH (user, users_of(plan->d->arena, access_of(plan->op).buffer))
+    loads += is_load(user) && SAME(block_of(result(user, 0)), block_of(result(plan->op, 0)));
+  return plan->overlaps || loads > MOST_SHIFTED;
+}
+
+/* Whether its elements are side by side, and yet would take many loads. */
+static bool is_shifted(Plan *plan, Piece piece) {
+  Element first = piece.elements[0];
+  for (int64_t lane = 1; lane < plan->lanes; lane++)
+    if (piece.elements[lane].base != first.base || piece.elements[lane].shift != first.shift + lane)
+      return false;
+  return can_load_shifted(plan->d, plan->buffer, plan->lanes) &&
+         plan->lanes * bytes_of(type_of(plan->buffer)) >=
+             SHIFTED_LOADS * alignment_at(plan->d, plan->buffer, first.base) &&
+         !has_neighbours(plan);
+}
+
 static Value load_piece(Plan *plan, const void *scope, Piece piece) {
   if (piece.spacing)
     return load_spaced(plan, piece);
@@ -334,6 +353,13 @@ static Value load_piece(Plan *plan, const void *scope, Piece piece) {
     return access_ragged(plan, piece, NO_VALUE);
   if (!piece.elements)
     return load_once(plan, scope, piece.offset, piece.mask, plan->lanes);
+  if (scope == plan->buffer.ptr && is_shifted(plan, piece)) {
+    Exprs masks = {0};
+    for (int64_t lane = 0; lane < plan->lanes; lane++)
+      PUSH(plan->d->arena, masks, piece.elements[lane].mask);
+    return load_shifted(plan->d, plan->buffer,
+                        expr_plus(piece.elements[0].base, piece.elements[0].shift), masks);
+  }
   Lane lanes[plan->lanes];
   for (int64_t lane = 0; lane < plan->lanes; lane++) {
     Element element = piece.elements[lane];
@@ -348,8 +374,7 @@ static Value load_piece(Plan *plan, const void *scope, Piece piece) {
 void distribute_load(Distributor *d, Op op) {
   Plan plan = plan_access(d, op);
   Piece *pieces = plan_pieces(&plan);
-  const void *scope =
-      is_stored_to(access_of(op).buffer, d->old->op, d->arena) ? op.ptr : plan.buffer.ptr;
+  const void *scope = is_stored_to(d->old, access_of(op).buffer) ? op.ptr : plan.buffer.ptr;
   Values loaded = {0};
   for (int i = 0; i < piece_count(d, plan.digits); i++)
     PUSH(d->arena, loaded, load_piece(&plan, scope, pieces[i]));

@@ -75,6 +75,9 @@ void distribute_store(Distributor *d, Op op);
 void distribute_prefetch(Distributor *d, Op op);
 Value load_lanes(Distributor *d, Value buffer, Expr offset, Expr mask, int64_t lanes);
 void store_lanes(Distributor *d, Value value, Value buffer, Expr offset, Expr mask, bool streaming);
+/* A vector at any offset, with a mask for each lane, from a buffer that the kernel only reads. */
+bool can_load_shifted(const Distributor *d, Value buffer, int64_t lanes);
+Value load_shifted(Distributor *d, Value buffer, Expr offset, Exprs masks);
 
 /* One lane of a vector, or a scalar. */
 typedef struct {

@@ -17,6 +17,7 @@ enum {
   FEWEST_READERS = 32,    /* of each element of a factor */
   WORTH_A_PASS = 1 << 24, /* products */
   MOST_STEPS = 8,
+  SECTOR = 16, /* elements that memory fetches together */
 };
 
 /* `factor` as one view of narrow elements, at the point of `view`. Null if it is more than that. */
@@ -99,7 +100,7 @@ static Value with_padded_axis(Builder *b, Algebra *algebra, Op reduce, int axis)
   if (!expr_is_constant(count) || count->constant < FEWEST_CHANNELS ||
       2 * count->constant % lanes == 0 || points_in(extents) < WORTH_A_PASS)
     return NO_VALUE;
-  extents.at[axis] = expr_constant(algebra, ceil_div(count->constant, lanes) * lanes);
+  extents.at[axis] = expr_constant(algebra, ceil_div(count->constant, SECTOR) * SECTOR);
   View terms = start_view(algebra, NO_VALUE, extents), views[2];
   int axes[2];
   for (int i = 0; i < 2; i++) {

@@ -199,6 +199,7 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
   flank->crosses |= crosses;
   if (turns || must || pays) {
     add_repack(p->survey, producer(factor.value), crosses ? flank->range.axes : terms.axes);
+    flank->is_repacked = true;
     flank->is_masked |= turns;
     return;
   }

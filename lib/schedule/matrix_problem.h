@@ -19,8 +19,9 @@ typedef struct {
 typedef struct {
   Range range;
   LIST(Factor) factors;
-  double gathers;   /* how many of them are not copied in whole vectors */
-  bool is_masked;   /* beyond its tails, or half aligned: each thread works out its copies */
+  double gathers; /* how many of them are not copied in whole vectors */
+  bool is_masked; /* beyond its tails, or half aligned: each thread works out its copies */
+  bool is_repacked;
   bool crosses;     /* its memory runs along the range, and not along the terms */
   bool straddles;   /* its rows do not start on lines of the cache */
   bool has_results; /* the narrow ones all run along it, in whole and aligned vectors */

@@ -17,7 +17,9 @@ enum {
   HELD_WIDTH = 256,     /* of the sums; workgroups share out a wider head, and repeat the scores */
   PRODUCED_HEAD = 192,  /* of depth and width together, from which a producer pays */
   REPACKING_ROWS = 512, /* that read each key, from which a copy in aligned rows pays */
+  FILLING_ROWS = 4096,  /* and one that only fills up the last sector of each row */
   WORD_BYTES = 4,
+  SECTOR_BYTES = 32,
   BOX_GRAIN = 32, /* elements: the copy engine is slow on shorter lines */
 };
 
@@ -88,8 +90,14 @@ static bool make_box(Chain *c, Value value, Type type, const Dim *inner) {
   bool has_keys = op_axes(c->kernel, load) & c->keys->set;
   int64_t run =
       max_of(aligned_bytes(c, load, inner), has_keys ? aligned_bytes(c, load, c->keys) : 0);
-  if (run >= c->s->machine->vector_bytes)
+  bool ends_in_sector = has_keys && inner->size * bytes_of(type) % SECTOR_BYTES &&
+                        c->rows.size >= FILLING_ROWS && !is_banded(c) &&
+                        machine_has(c->s->machine, HAS_BULK_COPY) && c->width != c->depth;
+  if (run >= c->s->machine->vector_bytes) {
+    if (ends_in_sector && aligned_bytes(c, load, inner) == run)
+      add_repack(c->s, load, inner->axes);
     return true;
+  }
   /* Threads copy whole words well enough for what only a few tiles read. */
   if (run >= WORD_BYTES && is_banded(c))
     return false;

@@ -14,6 +14,7 @@ enum {
   STREAMING_SUBGROUPS = 8,
   NEIGHBOURS = 4,     /* along each side of a square of workgroups that fetch together */
   BAND_LENGTH = 1024, /* at least, where the other operand comes from memory for each band */
+  FEW_TILES = 4,
   MOST_TEAMS = 3,
   DEEP_RING = 4,
   LONG_LOOP = 48, /* steps */
@@ -127,6 +128,17 @@ static void try_tiles(const Problem *p, const Flank *left, const Flank *right, T
     }
 }
 
+/* The narrowest tile that needs no more of them than one of `most` columns. Tiles that lie side by
+ * side stay on sectors of the results. */
+static int64_t fitted_columns(const Problem *p, const Flank *right, int64_t most) {
+  int64_t tiles = ceil_div(right->range.size, most);
+  int64_t unit =
+      tiles > 1 || !is_float(p->products.at[0].type) ? 2 * FRAGMENT_COLUMNS : FRAGMENT_COLUMNS;
+  if (right->crosses || !right->range.is_static || tiles > FEW_TILES)
+    return most;
+  return min_of(ceil_div(right->range.size, tiles * unit) * unit, most);
+}
+
 static void try_tiles_with_producer(const Problem *p, const Flank *left, const Flank *right,
                                     Tilings *best) {
   /* Subgroups, and the rows of each. */
@@ -135,7 +147,8 @@ static void try_tiles_with_producer(const Problem *p, const Flank *left, const F
       matrix_instruction(p->survey->machine, p->products.at[0].type, true);
   for (int i = 0; i < COUNT(shapes); i++) {
     double fewest = INFINITY;
-    EACH (columns, INTS(8, 16, 32, 48, 64, 96, 128, 160, 192, 224, 256)) {
+    EACH (most, INTS(8, 16, 32, 48, 64, 96, 128, 160, 192, 224, 256)) {
+      int64_t columns = fitted_columns(p, right, most);
       Tiling t = {
           left, right, {shapes[i][0], 1}, {shapes[i][1], columns}, .teams = 1, .instruction = wide};
       /* A tile whose memory runs along its columns is cut into lines, which should be long. */
@@ -267,6 +280,14 @@ static void write_tiling(Problem *p, Tiling t, int64_t summing_subgroups) {
   p->survey->plan.bulk = is_wide && t.ring > 1 && machine_has(p->survey->machine, HAS_BULK_COPY);
 }
 
+/* Rows that start anywhere, whose vectors are cut from aligned ones. */
+static bool runs_shifted(const Problem *p, Op load, Range terms) {
+  return !IS_NULL(load) && terms.axes.count == 1 && terms.size >= STREAMED_BYTES &&
+         first_step(p->kernel, load, (int)terms.axes.at[0]) == 1 &&
+         buffer_size(access_of(load).buffer) != DYNAMIC &&
+         buffer_alignment(access_of(load).buffer) >= p->survey->machine->vector_bytes;
+}
+
 static bool plan_direct(Problem *p) {
   const Machine *machine = p->survey->machine;
   int many = p->flanks[1].range.size > p->flanks[0].range.size;
@@ -274,7 +295,7 @@ static bool plan_direct(Problem *p) {
   Range terms = p->terms.at[0];
   bool is_converted = t.left->gathers > 0 && p->products.count == 1;
   if (t.right->range.size > (is_converted ? CONVERTED_COLUMNS : FEW_COLUMNS) ||
-      p->terms.count > 1 || p->survey->plan.repacks.count || p->products.count > 2 ||
+      p->terms.count > 1 || t.left->is_repacked || p->products.count > 2 ||
       matrix_instruction(machine, p->products.at[0].type, false)->opaque)
     return false;
   /* Asynchronous copies stream better, but a small product would need a second kernel to use them.
@@ -282,12 +303,14 @@ static bool plan_direct(Problem *p) {
   if (t.left->gathers == 0 && p->survey->bytes > (double)machine->cache_bytes / 5)
     return false;
   int bytes = p->bytes;
-  bool is_packed = false;
+  bool is_packed = false, is_shifted = false;
   for (int side = 0; side < 2; side++)
     EACH (factor, p->flanks[side].factors) {
       Op load = main_load(p->kernel, factor.value);
-      if (!runs_in_vectors(p, load, terms))
+      bool is_aligned = runs_in_vectors(p, load, terms);
+      if (!is_aligned && !runs_shifted(p, load, terms))
         return false;
+      is_shifted |= !is_aligned;
       bytes = side == many ? (int)min_of(bytes, bytes_of(type_of(result(load, 0)))) : bytes;
       is_packed |= first_step(p->kernel, load, (int)LAST(terms.axes)) != 1;
     }
@@ -299,12 +322,12 @@ static bool plan_direct(Problem *p) {
   t.terms = more > 1 ? min_of(t.terms, STREAMED_BYTES / more) : t.terms;
   double workgroups = p->batches * tiles_along(t.left->range, t.tile[0]);
   /* With one fragment of columns, twice the subgroups can hide the conversion of bytes. */
-  int64_t finer =
-      bytes == 1 && !is_packed && t.tile[1] == FRAGMENT_COLUMNS && t.terms == STREAMED_BYTES ? 2
-                                                                                             : 1;
+  int64_t finer = 1 + (bytes == 1 && !is_packed && !is_shifted && t.tile[1] == FRAGMENT_COLUMNS &&
+                       t.terms == STREAMED_BYTES);
   t.terms /= finer;
   int64_t steps = ceil_div(terms.size, t.terms);
-  int64_t subgroups = min_of(steps, STREAMING_SUBGROUPS * finer / more);
+  int64_t subgroups =
+      min_of(steps, STREAMING_SUBGROUPS * finer / max_of(more, 1 + (is_shifted && bytes == 1)));
   if (2 * workgroups < machine->cores && steps >= 8 * subgroups)
     t.parts = min_of((int64_t)(2 * machine->cores / workgroups), steps / subgroups / 2);
   write_tiling(p, t, subgroups);

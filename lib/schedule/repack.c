@@ -10,8 +10,12 @@
 #include "schedule/product.h"
 #include "schedule/tile.h"
 
+enum { FILLED_BYTES = 64 };
+
 typedef struct {
   Expr offset, size, row;
+  int along;
+  int64_t filled; /* the length to which zeros follow each row, or 0 */
 } Packing;
 
 static void add_outer_axes(Kernel *kernel, Packing *packing, Ints axes, AxisSet *left) {
@@ -32,9 +36,25 @@ static AxisSet axes_in(Kernel *kernel, Expr expr) {
   return axes;
 }
 
+/* The copy engine is slow on a row that ends inside a sector, and so is a store. */
+static int64_t filled_length(Kernel *kernel, Value value, Packing packing, Expr length) {
+  Op load = producer(value);
+  if (!machine_has(kernel->cx->machine, HAS_BULK_COPY) || !is_load(load) ||
+      !expr_is_constant(length) || length != kernel->axes.at[packing.along].extent)
+    return 0;
+  EACH (op,
+        cone_of_values(kernel, VALUES(access_of(load).offset, access_of(load).mask), ~(AxisSet)0))
+    if (is_load(op))
+      return 0;
+  int64_t unit = FILLED_BYTES / bytes_of(type_of(value));
+  int64_t filled = min_of(ceil_div(length->constant, unit) * unit, packing.row->constant);
+  return filled > length->constant ? filled : 0;
+}
+
 /* Axes that the schedule merges stay together. Rows start on lines, unless that doubles them. */
 static Packing packing_of(Kernel *kernel, Schedule schedule, Value value, int along, Expr window) {
-  Packing packing = {expr_constant(kernel->algebra, 0), expr_constant(kernel->algebra, 1), NULL};
+  Packing packing = {expr_constant(kernel->algebra, 0), expr_constant(kernel->algebra, 1),
+                     .along = along};
   Expr offset = window ? read_expr(kernel->algebra, access_of(producer(value)).offset) : NULL;
   AxisSet left =
       window ? axes_in(kernel, offset) & ~axes_in(kernel, window) : value_axes(kernel, value);
@@ -46,7 +66,9 @@ static Packing packing_of(Kernel *kernel, Schedule schedule, Value value, int al
   int64_t unit = packing.size->high * bytes > machine->line_bytes ? machine->line_bytes
                                                                   : machine->vector_bytes;
   unit = max_of(unit / bytes, 1);
-  packing.size = packing.row = expr_times(expr_over(expr_plus(packing.size, unit - 1), unit), unit);
+  packing.row = expr_times(expr_over(expr_plus(packing.size, unit - 1), unit), unit);
+  packing.filled = window ? 0 : filled_length(kernel, value, packing, packing.size);
+  packing.size = packing.row;
   if (window) {
     packing.offset = expr_add(packing.offset, expr_mul(window, packing.size));
     packing.size = expr_times(packing.size, window->high + 1);
@@ -67,8 +89,18 @@ static Value load_in_span(Copier *copier, Builder *b, Access load, Expr window, 
   return kloop_load(b, load.buffer, at, write_condition(copier->writer, b, inside));
 }
 
+static Value load_if(Copier *copier, Builder *b, Access load, Expr condition) {
+  Expr mask = expr_and(expr_of_copy(copier, load.mask), condition);
+  return kloop_load(b, load.buffer, copy_of(copier, b, load.offset),
+                    write_condition(copier->writer, b, mask));
+}
+
 static Op build_packer(Kernel *old, Value value, Value packed, Packing packing, Expr window) {
-  Axes axes = SLICE(old->axes, 0, old->axes.count);
+  Axes axes = {0};
+  EXTEND(old->arena, axes, old->axes);
+  Expr length = axes.at[packing.along].extent;
+  if (packing.filled)
+    axes.at[packing.along].extent = expr_constant(old->algebra, packing.filled);
   if (window)
     PUSH(old->arena, axes, (Axis){.extent = expr_constant(old->algebra, window->high + 1)});
   Kernel *kernel = begin_kernel(old, axes, FORM_AXES, 1);
@@ -80,6 +112,10 @@ static Op build_packer(Kernel *old, Value value, Value packed, Packing packing, 
       copy_op(&copier, &b, inner);
   b.location = location_of(producer(value));
   Value stored = as_stored(&b, copy_of(&copier, &b, value));
+  if (packing.filled)
+    stored =
+        load_if(&copier, &b, access_of(producer(value)),
+                expr_less(kernel->axes.at[packing.along].variable, copy_expr(&copier, length)));
   if (window) {
     Expr place = LAST(kernel->axes).variable;
     stored = load_in_span(&copier, &b, access_of(producer(value)), window, place);
@@ -100,6 +136,11 @@ static Op repack_value(Context *cx, Op op, Schedule schedule, Value value, int a
   Builder b = builder_before(cx, op);
   IndexWriter writer = index_writer(cx->arena, b.block);
   Value packed = kloop_alloc(&b, &writer, storage_type(cx, type_of(value)), packing.size);
+  if (packing.filled) {
+    set_attr(producer(packed), "pitch", int_attr(cx, packing.row->constant));
+    set_attr(producer(packed), "length", int_attr(cx, old->axes.at[along].extent->constant));
+    set_attr(producer(packed), "filled", int_attr(cx, packing.filled));
+  }
   Op packer = build_packer(old, value, packed, packing, window);
 
   b = builder_after(cx, source);

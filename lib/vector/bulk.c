@@ -67,6 +67,15 @@ static Expr in_box(Kernel *kernel, Access load, Value value, Expr position) {
                       expr_delinearize(position, extents));
 }
 
+/* A repacked buffer says that its rows end in zeros, which are quicker to copy than to fill in. */
+static Expr with_zeros(Value buffer, Expr width, int64_t multiple) {
+  Op alloc = producer_if(buffer, KLOOP_ALLOC);
+  int64_t pitch = IS_NULL(alloc) ? 0 : int_of(alloc, "pitch", 0);
+  return pitch > 0 && multiple % pitch == 0 && expr_is(width, int_of(alloc, "length", 0))
+             ? expr_constant(width->algebra, int_of(alloc, "filled", width->constant))
+             : width;
+}
+
 static bool read_box(const Pipeline *p, Ring ring, Box *box) {
   Kernel *kernel = p->kernel;
   int64_t length, line;
@@ -99,6 +108,8 @@ static bool read_box(const Pipeline *p, Ring ring, Box *box) {
       !fits || start_of(x)->multiple % grain || rows > LONGEST_BOX ||
       buffer_alignment(load.buffer) < BULK_ALIGNMENT)
     return false;
+  if (x.at)
+    x.extent = with_zeros(load.buffer, x.extent, gcd_of(pitch->multiple, rest->multiple));
   *box = (Box){
       ring, load.buffer,
       .extents = {x.at ? x.extent : x.place->extent, y.at ? y.extent : y.place->extent, pitch},

@@ -3,7 +3,7 @@
 // RUN: %{cases}
 
 // CHECK-COUNT-2: cut = "matrix units need its channels aligned"
-// CHECK: "kloop.kernel"({{.*}}%c40
+// CHECK: "kloop.kernel"({{.*}}%c48
 // kopt-run: --values=plain
 func.func @main(%x: tensor<1x20x18x35xbf16>, %w: tensor<150x3x3x35xbf16>) -> tensor<1x20x18x150xf32> {
   %nothing = arith.constant 0.0 : bf16

@@ -92,7 +92,7 @@ func.func @odd_bytes(%x: tensor<211624x509xi8>, %start: tensor<509xi8>) -> tenso
 
 // Too few points to fill the machine, so the minimum after their sums is cut across the grid.
 // CHECK-LABEL: @few_points
-// CHECK: schedule = "1:grid={{[0-9]+}}
+// CHECK: schedule = "0:grid 1:grid={{[0-9]+}}
 func.func @few_points(%x: tensor<64x20xf32>, %y: tensor<700x20xf32>) -> tensor<64xf32> {
   %xs = "ktensor.expand"(%x) {axes = array<i64: 0, 2>} : (tensor<64x20xf32>) -> tensor<64x700x20xf32>
   %ys = "ktensor.expand"(%y) {axes = array<i64: 1, 2>} : (tensor<700x20xf32>) -> tensor<64x700x20xf32>

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-  WHOLE_DEPTH = 64,
+  WHOLE_DEPTH = 96,
   REPACKED_POINTS = 1 << 26, /* from which another kernel may pay */
   HOPELESS = 4,              /* times the best, for a first guess */
 };
@@ -79,6 +79,13 @@ static Tiling unrolled(Tiling t) {
   return t;
 }
 
+/* Longer rows need a shorter block, and more threads to copy it. */
+static Tiling with_short_block(Tiling t) {
+  t.knobs[BLOCK] -= t.knobs[DEPTH_REGISTERS] - 5;
+  t.knobs[THREADS] += 2;
+  return t;
+}
+
 static void start_from(Candidates *found, Tiling t) {
   t.time = time_on_threads(&t);
   if (found->count > t.c->rank && isfinite(t.time) && t.time > HOPELESS * found->at[t.c->rank].time)
@@ -135,7 +142,10 @@ static void try_sides(Candidates *found, Tiling t) {
   start_from(found, first_guess(along_depth));
   if (t.sum->size <= WHOLE_DEPTH) {
     start_from(found, unrolled(first_guess(t)));
-    start_from(found, unrolled(first_guess(staged)));
+    Tiling whole = unrolled(first_guess(staged));
+    start_from(found, whole);
+    if (whole.knobs[BLOCK] && t.sum->size > WHOLE_DEPTH / 3)
+      start_from(found, with_short_block(whole));
   }
   if (t.c->survey->points < REPACKED_POINTS)
     return;
@@ -175,13 +185,20 @@ static void write_loops(const Tiling *t, const Shape *shape) {
   AxisSet tiled = 0;
   for (const Cut *cut = shape->cuts; cut < shape->cuts + shape->count; cut++)
     tiled |= cut->group->set;
-  if (shape->parted)
+  /* The parts of a later reduction all read the same tile, so they run side by side. */
+  if (shape->parted && !shape->reducing)
     add_digit(c, shape->parted->group, GRID, shape->parts);
   for (int i = c->results.count - 1; i >= 0; i--)
     if (!(c->results.at[i]->set & tiled))
       add_digit(c, c->results.at[i], c->results.at[i]->is_reduced ? SERIAL : GRID, REST);
+  for (const Cut *cut = shape->cuts + shape->count - 1; cut >= shape->cuts; cut--)
+    if (!cut->group->is_reduced)
+      add_open_digit(c, cut->group, GRID, cut->steps);
+  if (shape->reducing)
+    add_digit(c, shape->reducing->group, GRID, shape->parts);
   for (const Cut *cut = shape->cuts + shape->count - 1; cut >= shape->cuts; cut--) {
-    add_open_digit(c, cut->group, cut->group->is_reduced ? SERIAL : GRID, cut->steps);
+    if (cut->group->is_reduced)
+      add_open_digit(c, cut->group, SERIAL, cut->steps);
     add_digit(c, cut->group, SERIAL, cut->block);
   }
 }

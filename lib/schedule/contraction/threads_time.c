@@ -18,7 +18,7 @@ enum {
 
   LATER_REGISTERS = 12, /* for the state of a later reduction */
   RESIDENT_WORKGROUPS = 16,
-  UNROLLED_COST = 1700,
+  UNROLLED_COST = 2000,
   SMALL_LOOP = 16,
   LONGEST_STEP = 32,
   USUAL_WORKGROUP = 96, /* or more, to keep all of a core's schedulers fed */
@@ -52,7 +52,8 @@ static void cut_depth(const Tiling *t, const Sum *sum, Shape *shape) {
     cut->width = take(cut, t->knobs[WIDTH], false);
     cut->threads = take(cut, t->knobs[DEPTH_THREADS], false);
   }
-  cut->registers = take(cut, knob, !t->is_staged || first->size <= SMALL_LOOP);
+  cut->registers =
+      take(cut, knob, !t->is_staged || first->size <= max_of(SMALL_LOOP, INT64_C(1) << knob));
   if (!t->along_depth)
     cut->threads = take(cut, t->knobs[DEPTH_THREADS], false);
   cut->block = t->is_staged ? take(cut, t->knobs[BLOCK], true) : 1;

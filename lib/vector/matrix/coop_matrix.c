@@ -199,7 +199,10 @@ static void plan_direct(Rewriter *r, Plan *plan) {
   int64_t each = tile_size(old, plan->terms) / COLUMN_LANES;
   for (int side = 0; side < 2; side++) {
     Op load = main_load(old, plan->operands[side].factor.value);
-    width = max_of(width, gcd_of(each, width_along(old, load, plan->terms)));
+    int64_t run = runs_along(old, load, plan->terms)
+                      ? r->machine->vector_bytes / bytes_of(type_of(result(load, 0)))
+                      : width_along(old, load, plan->terms);
+    width = max_of(width, gcd_of(each, run));
   }
   Walk terms = {digits_in(old->arena, plan->terms), {0}};
   extend_walk(old, &r->axes, &terms, 0, REGISTER, each / width, 0);

@@ -17,6 +17,11 @@ bool is_plain_sum(Arena *arena, Op reduce) {
          !SAME(operand(add, 0), operand(add, 1));
 }
 
+bool is_running_sum(Arena *arena, Op op) {
+  return is_scan(op) && is_plain_sum(arena, op) &&
+         is_float(type_of(reduction_of(arena, op).terms.at[0]));
+}
+
 static bool is_zero(Value value) {
   double real;
   int64_t whole;

@@ -19,6 +19,7 @@ typedef struct {
 bool match_product(Kernel *kernel, Op reduce, Product *product);
 /* Whether a reduction has one term, and its merge only adds. */
 bool is_plain_sum(Arena *arena, Op reduce);
+bool is_running_sum(Arena *arena, Op op); /* a scan that adds floats */
 
 /* The machine's instruction for operands of this type, or NULL. */
 const MatrixInstruction *matrix_instruction(const Machine *machine, Type type, bool reads_local);

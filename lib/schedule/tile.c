@@ -9,6 +9,7 @@
 #include "schedule/tile.h"
 
 #include "kvector/kvector.h"
+#include "schedule/product.h"
 
 AxisSet digits_for(const Tiler *t, AxisSet axes) {
   AxisSet digits = 0;
@@ -26,6 +27,7 @@ Expr mask_for(const Tiler *t, AxisSet axes) {
 
 typedef struct {
   AxisSet used, reduced, in_every_effect;
+  AxisSet blocked; /* where their loops are long */
 } AxisUses;
 
 static AxisUses axis_uses(Kernel *kernel) {
@@ -33,6 +35,7 @@ static AxisUses axis_uses(Kernel *kernel) {
   EACH_OP (op, kernel->body) {
     uses.used |= op_axes(kernel, op);
     uses.reduced |= is_reduce(op) ? named_axes(op) : 0;
+    uses.blocked |= is_reduce(op) || is_running_sum(kernel->arena, op) ? named_axes(op) : 0;
     uses.in_every_effect &= is_store(op) || is_check(op) ? op_axes(kernel, op) : ~(AxisSet)0;
   }
   return uses;
@@ -75,7 +78,7 @@ static Expr trimmed_extent(const Tiler *t, Splits splits, int index) {
   return nests ? expr_min(extent, digit_extent(t, others, splits.at[index - 1])) : extent;
 }
 
-/* Adds a loop for each axis that the schedule leaves out, and cuts long reductions into blocks. */
+/* Adds a loop for each axis that the schedule leaves out, and cuts long sums into blocks. */
 static Splits completed(const Tiler *t, AxisUses uses) {
   Kernel *kernel = t->old;
   Splits given = with_fragments_expanded(kernel, t->schedule.splits);
@@ -95,7 +98,7 @@ static Splits completed(const Tiler *t, AxisUses uses) {
       continue;
     PUSH(kernel->arena, blocked, split);
     if (split.level == SERIAL && split.factor == REST &&
-        (set_of(split.axes) & uses.reduced & ~ordered_axes(kernel)) &&
+        (set_of(split.axes) & uses.blocked & ~ordered_axes(kernel)) &&
         digit_extent(t, splits, split)->high > LONGEST_LOOP)
       PUSH(kernel->arena, blocked, (Split){split.axes, SERIAL, .factor = LOOP_BLOCK});
   }

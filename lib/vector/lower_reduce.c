@@ -9,11 +9,13 @@
  *
  * Loops are opened for sinks: stores, checks, reductions and fills. Sinks that wait on nothing and
  * need the same digit next share a loop. */
+#include "schedule/product.h"
 #include "vector/narrow.h"
 
 #include <string.h>
 
-/* A float reduction of more steps than this starts again from the identity in an inner loop. */
+/* A float reduction or running sum of more steps than this starts again from the identity in an
+ * inner loop. */
 enum { LONGEST_CHAIN = 8192 };
 
 typedef struct {
@@ -40,8 +42,9 @@ typedef struct Scope {
   Copier copier;
   bool *done;
   const struct Scope *outer;
-  int digit;     /* of its loop */
-  Values *entry; /* each node's state as a step of that begins */
+  int digit;      /* of its loop */
+  Values *entry;  /* each node's state as a step of that begins */
+  Values *before; /* what each had before the loop, if it started again there */
 } Scope;
 
 static bool *flags_for(const Nest *n) { return NEW(n->old->arena, bool, n->nodes.count); }
@@ -190,12 +193,22 @@ static void wait_for_threads(const Nest *n, Scope *s, Op fill) {
     kvector_barrier(&s->b);
 }
 
+/* Whether a loop that has been opened again is inside one that still has this fill to read. */
+static bool is_still_read(const Nest *n, const Scope *s, const Node *fill) {
+  for (s = s->outer; s; s = s->outer)
+    if (s->done[fill - n->nodes.at])
+      return true;
+  return false;
+}
+
 static void begin_sink(const Nest *n, Scope *s, Node *node) {
   if (is_reduce(node->op)) {
     node->state = start_of(n, s, node->op);
   } else if (kind_of(node->op) == KVECTOR_FILL) {
-    if (!node->state.count)
+    if (!node->state.count || is_still_read(n, s, node)) {
+      node->state = (Values){0};
       PUSH(s->b.arena, node->state, kvector_local(n->kernel, type_of(result(node->op, 0))));
+    }
     /* Others may still be reading what it held before. */
     wait_for_threads(n, s, node->op);
     if (!IS_NULL(node->sum))
@@ -220,6 +233,20 @@ static void end_sink(const Nest *n, Scope *s, Node *node) {
   }
 }
 
+/* A running sum within its block, plus the blocks before. Loops that were opened again hide those
+ * of the same digits further out. */
+static Value with_earlier_blocks(const Nest *n, Scope *s, const Node *scan, Value sum) {
+  AxisSet open = scan->named & s->bound;
+  for (const Scope *around = s; open; around = around->outer) {
+    EACH (earlier,
+          open & axis_bit(around->digit) ? around->before[scan - n->nodes.at] : (Values){0})
+      sum = binary(&s->b, ARITH_ADDF,
+                   broadcast_to(n->kernel, &s->b, earlier, tile_digits(type_of(sum))), sum);
+    open &= ~axis_bit(around->digit);
+  }
+  return sum;
+}
+
 /* Inside all of its loops. */
 static void place(const Nest *n, Scope *s, Node *node) {
   Op op = node->op;
@@ -238,8 +265,10 @@ static void place(const Nest *n, Scope *s, Node *node) {
       node->state = start_of(n, s, op);
     Values results = take_terms(n, s, op, node->state, digits);
     node->state = SLICE(results, results.count - node->state.count, node->state.count);
-    if (is_scan(op))
+    if (is_scan(op)) {
+      results.at[0] = with_earlier_blocks(n, s, node, results.at[0]);
       bind_values(&s->copier, parts.results, results);
+    }
   } else {
     /* Results that are bound already need no unpacking. */
     bool unpacks = kind_of(op) == BUILTIN_CAST && node->inputs.count == 1 &&
@@ -333,7 +362,8 @@ static int64_t steps_of(const Nest *n, AxisSet loops) {
 }
 
 static bool starts_block(const Nest *n, const Node *node, AxisSet bound) {
-  if (!is_reduce(node->op) || has_attr(node->op, "ordered") || is_rescaled(node->op) ||
+  if (!(is_reduce(node->op) || is_running_sum(n->old->arena, node->op)) ||
+      has_attr(node->op, "ordered") || is_rescaled(node->op) ||
       !is_float(type_of(node->state.at[0])))
     return false;
   AxisSet outer = node->named & bound, inner = node->named & ~bound;
@@ -428,10 +458,10 @@ static void build_loop(Nest *n, Scope *s, Group group) {
   Scope inner = nested_scope(n, s, group);
   bool has_scan = false;
   Ints carriers = carriers_of(n, s, &inner, group, &has_scan);
-  Values *outer_states = NEW(arena, Values, carriers.count);
+  inner.before = NEW(arena, Values, n->nodes.count);
   EACH (i, carriers)
     if (starts_block(n, &n->nodes.at[i], inner.bound)) {
-      outer_states[INDEX(i)] = n->nodes.at[i].state;
+      inner.before[i] = n->nodes.at[i].state;
       n->nodes.at[i].state = start_of(n, s, n->nodes.at[i].op);
     }
   Ops sinks = {0};
@@ -458,10 +488,13 @@ static void build_loop(Nest *n, Scope *s, Group group) {
     n->nodes.at[i].carried--;
   yield(&inner.b, states_of(n, carriers));
   set_states(n, carriers, results_of(arena, loop).at);
-  EACH (i, carriers)
-    if (outer_states[INDEX(i)].count)
-      n->nodes.at[i].state =
-          reduce_into(n, s, n->nodes.at[i].op, n->nodes.at[i].state, outer_states[INDEX(i)], 0);
+  EACH (i, carriers) {
+    Node *node = &n->nodes.at[i];
+    Values merged = inner.before[i].count
+                        ? reduce_into(n, s, node->op, node->state, inner.before[i], 0)
+                        : node->state;
+    node->state = SLICE(merged, merged.count - node->state.count, node->state.count);
+  }
 }
 
 static void run_group(Nest *n, Scope *s, Group group, Ints targets) {

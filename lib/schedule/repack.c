@@ -63,7 +63,7 @@ static Packing packing_of(Kernel *kernel, Schedule schedule, Value value, int al
       add_outer_axes(kernel, &packing, window ? INTS(along) : split.axes, &left);
   const Machine *machine = kernel->cx->machine;
   int bytes = bytes_of(storage_type(kernel->cx, type_of(value)));
-  int64_t unit = packing.size->high * bytes > machine->line_bytes ? machine->line_bytes
+  int64_t unit = packing.size->high > machine->line_bytes / bytes ? machine->line_bytes
                                                                   : machine->vector_bytes;
   unit = max_of(unit / bytes, 1);
   packing.row = expr_times(expr_over(expr_plus(packing.size, unit - 1), unit), unit);

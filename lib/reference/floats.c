@@ -223,7 +223,9 @@ static Cell with_function_error(const Operation *op, const Cell *x, Cell hull) {
 static bool is_exact_product(const Operation *op, const Cell *x, Cell hull) {
   if (is_zero_or_infinite(x[0]) || is_zero_or_infinite(x[1]))
     return true;
-  return cell_is_point(x[0]) && cell_is_point(x[1]) && fabs(hull.low) >= op->out.least_normal &&
+  /* The remainder of a smaller product underflows, and would pass for none. */
+  double least = fmax(op->out.least_normal, 0x1p-968);
+  return cell_is_point(x[0]) && cell_is_point(x[1]) && fabs(hull.low) >= least &&
          fma(x[0].low, x[1].low, -format_round(&op->out, hull.low)) == 0;
 }
 

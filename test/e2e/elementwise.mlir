@@ -195,3 +195,19 @@ func.func @main(%x: tensor<99xf32>, %y: tensor<99xf64>) -> (tensor<99xf32>, tens
   %double = arith.sitofp %long : tensor<99xi64> to tensor<99xf64>
   return %single, %double : tensor<99xf32>, tensor<99xf64>
 }
+
+// -----
+// A select keeps the sign of a zero, where a minimum or a maximum would not.
+// kopt-run: --values=hard
+func.func @main(%x: tensor<1031xf32>, %y: tensor<1031xf64>) -> (tensor<1031xf32>, tensor<1031xf32>, tensor<1031xf64>) {
+  %plus = arith.constant dense<0.0> : tensor<1031xf32>
+  %minus = arith.constant dense<-0.0> : tensor<1031xf32>
+  %zero = arith.constant dense<0.0> : tensor<1031xf64>
+  %is_above = arith.cmpf ugt, %x, %minus : tensor<1031xf32>
+  %least = arith.select %is_above, %minus, %x : tensor<1031xi1>, tensor<1031xf32>
+  %is_below = arith.cmpf olt, %x, %plus : tensor<1031xf32>
+  %most = arith.select %is_below, %plus, %x : tensor<1031xi1>, tensor<1031xf32>
+  %is_negative = arith.cmpf ult, %y, %zero : tensor<1031xf64>
+  %wide = arith.select %is_negative, %zero, %y : tensor<1031xi1>, tensor<1031xf64>
+  return %least, %most, %wide : tensor<1031xf32>, tensor<1031xf32>, tensor<1031xf64>
+}

@@ -120,6 +120,25 @@ static Type computed_type(Lowering *l, Op op, Type type, Carry carry) {
   return type;
 }
 
+/* LLVM 22 turns `x < y ? x : y` into the machine's minimum, which takes -0 to be less than 0. That
+ * of x86 does as the select does. */
+static bool may_become_extremum(const Lowering *l, Op compare) {
+  if (kind_of(compare) != ARITH_CMPF || !machine_has(l->cx->machine, HAS_MIN_MAX))
+    return false;
+  Values compared = operands_of(l->cx->arena, compare);
+  bool is_chosen = false;
+  EACH (value, compared) {
+    double number;
+    if (match_float(value, &number) && number != 0)
+      return false;
+    EACH (user, users_of(l->cx->arena, result(compare, 0)))
+      is_chosen |= kind_of(user) == ARITH_SELECT &&
+                   (SAME(operand(user, 1), value) || SAME(operand(user, 2), value));
+  }
+  return is_chosen &&
+         ints_find(INTS(F_OGT, F_OLT, F_UGT, F_ULT), int_of(compare, "predicate", 0)) >= 0;
+}
+
 static Value lower_by_table(Lowering *l, Op op, const char *name, Carry carry) {
   int flags = carry == WRAPS ? overflow_flags(l, op) : 0;
   if (flags)
@@ -128,6 +147,10 @@ static Value lower_by_table(Lowering *l, Op op, const char *name, Carry carry) {
   for (int i = 0; i < operand_count(op); i++)
     operands[i] = llvm_cast(l, "llvm.bitcast", lowered(l, op, i),
                             computed_type(l, op, type_of(operand(op, i)), carry));
+  for (int i = 0; i < 2 && may_become_extremum(l, op); i++)
+    if (IS_NULL(constant_of(operand(op, i))))
+      operands[i] =
+          llvm_intrinsic(l, "llvm.arithmetic.fence", VALUES(operands[i]), type_of(operands[i]));
   Attr none = {NULL};
   Attr fastmath = carry == FLOAT ? converted_flags(l, op, "fastmath", fastmath_from) : none;
   Type type = type_of(result(op, 0));

@@ -24,6 +24,7 @@ enum {
   USUAL_WORKGROUP = 96, /* or more, to keep all of a core's schedulers fed */
   LARGEST_WORKGROUP = 512,
   UNROLLED_COPIES = 16,  /* of a thread, in a fill that can run ahead */
+  HELD_READS = 512,      /* of one staged operand */
   LOADED_REGISTERS = 64, /* that are filled in one wait */
 };
 
@@ -52,8 +53,9 @@ static void cut_depth(const Tiling *t, const Sum *sum, Shape *shape) {
     cut->width = take(cut, t->knobs[WIDTH], false);
     cut->threads = take(cut, t->knobs[DEPTH_THREADS], false);
   }
-  cut->registers =
-      take(cut, knob, !t->is_staged || first->size <= max_of(SMALL_LOOP, INT64_C(1) << knob));
+  /* Under a later reduction, an operand can stay in registers if one step takes all of it. */
+  bool is_whole = shape->reducing && first->size <= INT64_C(1) << knob;
+  cut->registers = take(cut, knob, !t->is_staged || first->size <= SMALL_LOOP || is_whole);
   if (!t->along_depth)
     cut->threads = take(cut, t->knobs[DEPTH_THREADS], false);
   cut->block = t->is_staged ? take(cut, t->knobs[BLOCK], true) : 1;
@@ -265,6 +267,9 @@ static void add_staged(const Tiling *t, const Shape *shape, Operand operand, dou
   double each = divides ? 16 : is_masked(shape, operand.source) ? 5 : 3 / copy_width;
   demand->instructions += (1 + 0.3 * (double)width) * count + copies * (operand.cost + each);
   if (copies * block_of_steps(shape) > UNROLLED_COPIES * fmax(copy_width, 1) && has_ring(shape))
+    demand->instructions = INFINITY;
+  /* Without a loop, the assembler reads so far ahead that it spills. */
+  if (shape->steps == 1 && !shape->reducing && own > HELD_READS)
     demand->instructions = INFINITY;
   /* Vectors along the depth put a multiply-add's operands in the same banks of registers. */
   bool reads_along_depth = width > 1 && walk_of(shape->depth->group, operand).stride == 1;

@@ -60,8 +60,8 @@ static Expr digit_extent(const Tiler *t, Splits splits, Split split) {
 
 static bool is_block(Splits splits, int index) {
   Split split = splits.at[index], loop = splits.at[index ? index - 1 : 0];
-  return split.level == SERIAL && split.factor == LOOP_BLOCK && loop.level == SERIAL &&
-         loop.factor == REST && loop.axes.at[0] == split.axes.at[0];
+  return split.level == SERIAL && (split.factor == LOOP_BLOCK || split.factor == SCAN_BLOCK) &&
+         loop.level == SERIAL && loop.factor == REST && loop.axes.at[0] == split.axes.at[0];
 }
 
 /* Dynamic loops may turn out to be short. Where their blocks nest, idle steps would multiply, so
@@ -97,10 +97,12 @@ static Splits completed(const Tiler *t, AxisUses uses) {
     if (!(set_of(split.axes) & uses.used))
       continue;
     PUSH(kernel->arena, blocked, split);
+    bool is_reduced = set_of(split.axes) & uses.reduced;
     if (split.level == SERIAL && split.factor == REST &&
         (set_of(split.axes) & uses.blocked & ~ordered_axes(kernel)) &&
-        digit_extent(t, splits, split)->high > LONGEST_LOOP)
-      PUSH(kernel->arena, blocked, (Split){split.axes, SERIAL, .factor = LOOP_BLOCK});
+        digit_extent(t, splits, split)->high > (is_reduced ? LONGEST_LOOP : LONGEST_SCAN))
+      PUSH(kernel->arena, blocked,
+           (Split){split.axes, SERIAL, .factor = is_reduced ? LOOP_BLOCK : SCAN_BLOCK});
   }
   return blocked;
 }

@@ -15,6 +15,8 @@ typedef LIST(Partials) PartialsList;
 
 /* A longer loop of a reduction is cut into blocks, each summed from zero, to bound the error. */
 enum { LONGEST_LOOP = 8192, LOOP_BLOCK = 1024 };
+/* Each of a running sum's roundings shows in a result, so its blocks are shorter. */
+enum { LONGEST_SCAN = 1024, SCAN_BLOCK = 256 };
 
 /* Axes that are merged, and the position that they count before and after tiling. */
 typedef struct {

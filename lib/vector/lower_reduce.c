@@ -10,13 +10,10 @@
  * Loops are opened for sinks: stores, checks, reductions and fills. Sinks that wait on nothing and
  * need the same digit next share a loop. */
 #include "schedule/product.h"
+#include "schedule/tile.h"
 #include "vector/narrow.h"
 
 #include <string.h>
-
-/* A float reduction or running sum of more steps than this starts again from the identity in an
- * inner loop. */
-enum { LONGEST_CHAIN = 8192 };
 
 typedef struct {
   Op op;
@@ -357,10 +354,11 @@ static Group next_group(const Nest *n, const Scope *s, Ints targets, const bool 
 static int64_t steps_of(const Nest *n, AxisSet loops) {
   int64_t steps = 1;
   EACH (extent, extents_of(n->old, loops))
-    steps = min_of(steps * min_of(extent->high, LONGEST_CHAIN + 1), LONGEST_CHAIN + 1);
+    steps = min_of(steps * min_of(extent->high, LONGEST_LOOP + 1), LONGEST_LOOP + 1);
   return steps;
 }
 
+/* A long float reduction or running sum starts again from the identity in an inner loop. */
 static bool starts_block(const Nest *n, const Node *node, AxisSet bound) {
   if (!(is_reduce(node->op) || is_running_sum(n->old->arena, node->op)) ||
       has_attr(node->op, "ordered") || is_rescaled(node->op) ||
@@ -368,7 +366,7 @@ static bool starts_block(const Nest *n, const Node *node, AxisSet bound) {
     return false;
   AxisSet outer = node->named & bound, inner = node->named & ~bound;
   AxisSet last = outer ? axis_bit(63 - __builtin_clzll(outer)) : 0;
-  return outer && steps_of(n, inner | last) > LONGEST_CHAIN;
+  return outer && steps_of(n, inner | last) > (is_scan(node->op) ? LONGEST_SCAN : LONGEST_LOOP);
 }
 
 static Scope nested_scope(const Nest *n, const Scope *s, Group group) {

@@ -146,23 +146,36 @@ static void split_reduction(Survey *s) {
   }
 }
 
+static int heavy_stores(const Survey *s) {
+  int stores = 0;
+  EACH (stream, s->streams)
+    stores += is_store(stream.op) && is_heavy(s, stream);
+  return stores;
+}
+
+bool may_halve_vectors(const Survey *s) {
+  return moves_whole_lines(s) || s->cost <= 2 * CHEAP_POINT * heavy_stores(s);
+}
+
+int64_t vectors_to_shift(const Survey *s, bool may_narrow) {
+  return moves_whole_lines(s) ? SHIFTED_VECTORS / 2 : (may_narrow + 1) * SHIFTED_VECTORS;
+}
+
 /* Results that outgrow the cache need not be read into it first. A line that got both kinds of
  * store would cost far more. So long rows are shifted onto lines, and in others the vectors are
  * narrowed until no row ends inside one. */
 static void plan_streaming(Survey *s, Dim *inner) {
   /* A core has few buffers in which to combine such stores, and more streams evict each other. */
-  int stores = 0;
-  EACH (stream, s->streams)
-    stores += is_store(stream.op) && is_heavy(s, stream);
-  if (stores > MOST_STREAMED)
+  if (heavy_stores(s) > MOST_STREAMED)
     return;
   Stream store = heaviest_stream(s, true);
   int64_t whole = inner->factors[VECTOR], line = s->machine->line_bytes / store.element_bytes;
   int64_t lanes = s->dims.count == 1 ? whole : gcd_of(whole, inner->extent->multiple);
   if (!s->is_large || inner->size < 4 * line)
     return;
-  bool may_narrow = 2 * lanes >= whole && lanes * store.element_bytes >= BUFFER_ALIGNMENT;
-  int64_t least = moves_whole_lines(s) ? SHIFTED_VECTORS / 2 : (may_narrow + 1) * SHIFTED_VECTORS;
+  bool may_narrow = (may_halve_vectors(s) + 1) * lanes >= whole &&
+                    lanes * store.element_bytes >= BUFFER_ALIGNMENT;
+  int64_t least = vectors_to_shift(s, may_narrow);
   bool shifts = lanes < whole && inner->size >= least * whole && store.element_bytes >= 4 &&
                 product_at(s, REGISTER) == 1 && !inner->scanned && !is_stencil(s, inner) &&
                 align_rows(s, inner, store, line);

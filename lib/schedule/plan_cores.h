@@ -18,6 +18,10 @@ static inline int64_t power_of_two_below(int64_t n) { return power_of_two_above(
 /* A vector is a cache line. Such a core also has twice the registers and masks that cost nothing,
  * and uses up memory sooner than its own prefetchers bring it. */
 bool moves_whole_lines(const Survey *survey);
+/* So that stores can stream. It doubles the instructions, which a costly point cannot hide. */
+bool may_halve_vectors(const Survey *survey);
+/* How many a row needs before it is shifted onto lines, if it could or could not be narrowed. */
+int64_t vectors_to_shift(const Survey *survey, bool may_narrow);
 /* Writes a digit before all that the model writes, and leaves the dimension what lies below it. */
 void lead_with(Survey *survey, Dim *dim, Level level, int64_t factor);
 /* Shares out what the tile and the loops so far leave, between more loops and the grid. */

@@ -7,6 +7,7 @@
  * In the copy, the length of a row is written so that the index algebra sees its alignment and its
  * bound. What else the cost model should expect there is in the attribute `likely`. */
 #include "schedule/matrix_problem.h"
+#include "schedule/plan_cores.h"
 #include "schedule/spread.h"
 
 enum {
@@ -115,6 +116,24 @@ static Classes classes_of_product(Survey s, int64_t multiple) {
   return classes;
 }
 
+/* On a CPU, stores stream if no row ends inside a vector, or if rows are long enough to shift. */
+static Classes classes_of_kept_rows(const Survey *s) {
+  Classes classes = {0};
+  Arena *arena = s->kernel->arena;
+  int64_t whole = s->machine->vector_bytes / s->widest, lanes = min_of(whole, 32 / s->widest);
+  if (s->dims.count > 1 && lanes > 1) {
+    PUSH(arena, classes, (Class){lanes, KEPT_ROW, .is_large = true, .likely = LIKELY_KEPT});
+    int64_t shifted = whole * vectors_to_shift(s, true);
+    if (lanes == whole && may_halve_vectors(s) && s->machine->vector_bytes > BUFFER_ALIGNMENT)
+      PUSH(arena, classes, (Class){whole / 2, shifted, .is_large = true, .likely = shifted / 2});
+    shifted = whole * vectors_to_shift(s, false);
+    PUSH(arena, classes, (Class){1, shifted, .is_large = true, .likely = shifted / 2});
+  }
+  PUSH(arena, classes, (Class){1, KEPT_ROW, .is_large = true, .likely = LIKELY_KEPT});
+  PUSH(arena, classes, (Class){1, .limit = KEPT_ROW});
+  return classes;
+}
+
 static Classes classes_of(const Survey *s, const Dim *row, Expr size) {
   Classes classes = {0};
   Arena *arena = s->kernel->arena;
@@ -143,11 +162,7 @@ static Classes classes_of(const Survey *s, const Dim *row, Expr size) {
     if (only_streams(s))
       PUSH(arena, classes, (Class){1, .is_large = true});
   } else if (is_read_twice) {
-    /* Stores stream only if no row ends inside a vector. */
-    int64_t lanes = s->dims.count > 1 ? min_of(s->machine->vector_bytes, 32) / s->widest : 1;
-    EACH (each, lanes > 1 ? INTS(lanes, 1) : INTS(1))
-      PUSH(arena, classes, (Class){each, KEPT_ROW, .is_large = true, .likely = LIKELY_KEPT});
-    PUSH(arena, classes, (Class){1, .limit = KEPT_ROW});
+    return classes_of_kept_rows(s);
   } else if ((s->dims.count == 1 && is_parallel(row)) || (only_streams(s) && sole_dynamic_dim(s))) {
     PUSH(arena, classes, (Class){1, .is_large = true});
   }

@@ -114,9 +114,12 @@ static Value lower_lanewise(Lowering *l, LoweredAccess access, bool scattered) {
                  VALUES(access.value, access.address, mask), NO_TYPE, attrs);
 }
 
+/* Where LLVM 22 cuts a masked access into AVX2's vectors, a piece with no lanes can lose its mask.
+ */
 static bool has_lane_masks(const Lowering *l, Type type) {
   int vector_bytes = l->cx->machine->vector_bytes;
-  return vector_bytes == 64 || (vector_bytes == 32 && bytes_of(type) >= 4) || lanes_of(type) <= 2 ||
+  bool is_one_vector = bytes_of(type) >= 4 && lanes_of(type) * bytes_of(type) <= vector_bytes;
+  return vector_bytes == 64 || (vector_bytes == 32 && is_one_vector) || lanes_of(type) <= 2 ||
          lanes_of(type) > 64;
 }
 

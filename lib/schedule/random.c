@@ -76,6 +76,8 @@ static Schedule draw_schedule(Kernel *kernel, uint64_t *seed) {
     EACH (extent, extents_of(kernel, value_axes(kernel, result(values.at[value], 0))))
       bytes *= (double)extent->high;
     bool shared = is_load(values.at[value]) && draw(seed, 2);
+    EACH (op, cone_in(kernel, kernel->body, VALUES(result(values.at[value], 0)), 0))
+      shared &= !named_axes(op); /* a workgroup cannot reduce while it copies */
     int loops = bytes <= (double)machine->local_bytes ? (int)draw(seed, 3) : 0;
     PUSH(kernel->arena, schedule.stages, (Stage){value, loops, shared});
     schedule.ring = shared ? (int)draw(seed, 4) : 0;

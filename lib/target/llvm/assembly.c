@@ -8,8 +8,8 @@
 #include <mlir-c/Dialect/LLVM.h>
 
 /* Marked as having effects, or LLVM could run it where a branch skips it. */
-Value inline_ptx(Lowering *l, const char *text, const char *constraints, Values operands,
-                 Type type) {
+Value inline_assembly(Lowering *l, const char *text, const char *constraints, Values operands,
+                      Type type) {
   return llvm_op(l, "llvm.inline_asm", operands, type,
                  ATTRS({"asm_string", string_attr(l->cx, text)},
                        {"constraints", string_attr(l->cx, constraints)},
@@ -72,7 +72,8 @@ bool lower_ptx(Lowering *l, Op op) {
   Type type = fields.count
                   ? mlirLLVMStructTypeLiteralGet(l->cx->mlir, fields.count, fields.at, false)
                   : NO_TYPE;
-  bind_results(l, op, inline_ptx(l, ptx.text, bytes_of_text(&constraints).data, operands, type),
+  bind_results(l, op,
+               inline_assembly(l, ptx.text, bytes_of_text(&constraints).data, operands, type),
                fields);
   return true;
 }

@@ -140,7 +140,7 @@ Value llvm_zero(Lowering *l, Type type) {
   return llvm_op(l, "llvm.mlir.zero", NO_VALUES, type, NO_ATTRS);
 }
 
-static Value llvm_poison(Lowering *l, Type type) {
+Value llvm_poison(Lowering *l, Type type) {
   return llvm_op(l, "llvm.mlir.poison", NO_VALUES, type, NO_ATTRS);
 }
 

@@ -43,6 +43,15 @@ static bool lower_cpu_op(Lowering *l, Op op) {
   }
 }
 
+/* LLVM 22 erases the `vpmov*2m` behind a mask that is copied to an integer, and overlooks a gather
+ * or a shift that reads it afterwards (llvm-project #198220). It leaves alone any mask register
+ * that another block reads, so this block reads them all, in no instructions. */
+static void keep_mask_registers(Lowering *l) {
+  Value any = llvm_poison(l, int_type(l->cx, 16));
+  inline_assembly(l, "", "{k0},{k1},{k2},{k3},{k4},{k5},{k6},{k7}",
+                  VALUES(any, any, any, any, any, any, any, any), NO_TYPE);
+}
+
 static void lower_range(CpuLowering *cpu, Op function, Kernel kernel, const char *name) {
   Lowering *l = &cpu->base;
   Context *cx = l->cx;
@@ -68,6 +77,8 @@ static void lower_range(CpuLowering *cpu, Op function, Kernel kernel, const char
   llvm_branch_if(l, llvm_compare(l, SLT, next, parameters.at[1]), body, VALUES(next), exit,
                  NO_VALUES);
   l->b.block = exit;
+  if (cx->machine->vector_bytes == 64)
+    keep_mask_registers(l);
   if (cpu->streams) /* nothing else orders streaming stores before another thread's loads */
     llvm_op(l, "llvm.fence", NO_VALUES, NO_TYPE,
             ATTRS({"ordering", int_attr(cx, SEQUENTIALLY_CONSISTENT)}));

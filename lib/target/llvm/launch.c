@@ -16,19 +16,20 @@ enum {
 static void prefetch(Lowering *l, Value address, int64_t bytes) {
   int piece =
       (int)min_of(LARGEST_PIECE, ceil_div(bytes, (int64_t)PREFETCHERS * LEAST_PIECE) * LEAST_PIECE);
-  inline_ptx(l,
-             format(l->cx->arena,
-                    "{\n.reg .pred stop; .reg .b32 at, step, size; .reg .b64 from;\n"
-                    "mov.u32 at, %%tid.x; setp.ne.u32 stop, at, 0; mov.u32 at, %%ctaid.x;\n"
-                    "setp.ge.or.u32 stop, at, %d, stop; @stop bra done; mul.lo.u32 at, at, %d;\n"
-                    "mov.u32 step, %%nctaid.x; min.u32 step, step, %d; mul.lo.u32 step, step, %d;\n"
-                    "again: .pragma \"nounroll\"; sub.s32 size, %d, at; setp.le.s32 stop, size, 0; "
-                    "@stop bra done;\n"
-                    "min.s32 size, size, %d; mad.wide.u32 from, at, 1, $0;\n"
-                    "cp.async.bulk.prefetch.L2.global [from], size; add.u32 at, at, step;\n"
-                    "bra again;\ndone:\n}",
-                    PREFETCHERS, piece, PREFETCHERS, piece, (int)bytes, piece),
-             "l", VALUES(address), NO_TYPE);
+  inline_assembly(
+      l,
+      format(l->cx->arena,
+             "{\n.reg .pred stop; .reg .b32 at, step, size; .reg .b64 from;\n"
+             "mov.u32 at, %%tid.x; setp.ne.u32 stop, at, 0; mov.u32 at, %%ctaid.x;\n"
+             "setp.ge.or.u32 stop, at, %d, stop; @stop bra done; mul.lo.u32 at, at, %d;\n"
+             "mov.u32 step, %%nctaid.x; min.u32 step, step, %d; mul.lo.u32 step, step, %d;\n"
+             "again: .pragma \"nounroll\"; sub.s32 size, %d, at; setp.le.s32 stop, size, 0; "
+             "@stop bra done;\n"
+             "min.s32 size, size, %d; mad.wide.u32 from, at, 1, $0;\n"
+             "cp.async.bulk.prefetch.L2.global [from], size; add.u32 at, at, step;\n"
+             "bra again;\ndone:\n}",
+             PREFETCHERS, piece, PREFETCHERS, piece, (int)bytes, piece),
+      "l", VALUES(address), NO_TYPE);
 }
 
 static double bytes_in(Value buffer) {
@@ -36,10 +37,10 @@ static double bytes_in(Value buffer) {
 }
 
 void overlap_launches(Lowering *l, Block body, Kernel kernel) {
-  inline_ptx(l, "griddepcontrol.launch_dependents;", "", NO_VALUES, NO_TYPE);
+  inline_assembly(l, "griddepcontrol.launch_dependents;", "", NO_VALUES, NO_TYPE);
   for (int i = 0; i < kernel.maps.count / TILE_MAP_FIELDS; i++)
-    inline_ptx(l, "prefetch.tensormap [$0];", "l", VALUES(argument(body_of(l->function, 0), i)),
-               NO_TYPE);
+    inline_assembly(l, "prefetch.tensormap [$0];", "l",
+                    VALUES(argument(body_of(l->function, 0), i)), NO_TYPE);
   double total = 0, room = (double)l->cx->machine->cache_bytes / CACHE_SHARE;
   EACH (position, kernel.swept)
     total += bytes_in(argument(body, KERNEL_FIRST_PARAMETER + (int)position));
@@ -52,5 +53,5 @@ void overlap_launches(Lowering *l, Block body, Kernel kernel) {
 }
 
 void wait_for_last_kernel(Lowering *l) {
-  inline_ptx(l, WAIT_FOR_LAST_KERNEL ";", "~{memory}", NO_VALUES, NO_TYPE);
+  inline_assembly(l, WAIT_FOR_LAST_KERNEL ";", "~{memory}", NO_VALUES, NO_TYPE);
 }

@@ -57,6 +57,7 @@ Value llvm_int(Lowering *l, Type type, int64_t value); /* a splat, for a vector 
 Value llvm_i32(Lowering *l, int64_t value);
 Value llvm_i64(Lowering *l, int64_t value);
 Value llvm_zero(Lowering *l, Type type);
+Value llvm_poison(Lowering *l, Type type);
 Value llvm_compare(Lowering *l, IntPredicate predicate, Value x, Value y);
 Value llvm_select(Lowering *l, Value condition, Value if_true, Value if_false);
 Value llvm_lane(Lowering *l, Value vector, Value lane);
@@ -114,8 +115,8 @@ bool lower_arithmetic(Lowering *l, Op op);
 bool lower_ptx(Lowering *l, Op op);
 /* An `extf` or a `truncf`, for NVIDIA. Null unless it is one of bf16 that gains from that. */
 Value lower_bfloat(Lowering *l, Op op);
-Value inline_ptx(Lowering *l, const char *text, const char *constraints, Values operands,
-                 Type type);
+Value inline_assembly(Lowering *l, const char *text, const char *constraints, Values operands,
+                      Type type);
 /* A CUDA kernel that overlaps the one before it begins with the first, and must do the second. */
 void overlap_launches(Lowering *l, Block body, Kernel kernel);
 void wait_for_last_kernel(Lowering *l);

@@ -86,7 +86,7 @@ static Value load_by_ptx(Lowering *l, LoweredAccess access, bool read_only) {
   Type type = words.count == 1
                   ? words.in_register
                   : mlirLLVMStructTypeLiteralGet(l->cx->mlir, fields.count, fields.at, false);
-  Value loaded = inline_ptx(l, text, constraints, VALUES(access.address, access.mask), type);
+  Value loaded = inline_assembly(l, text, constraints, VALUES(access.address, access.mask), type);
   if (words.count == 1)
     return llvm_cast(l, "llvm.bitcast", llvm_resize(l, loaded, words.in_memory, false),
                      access.type);
@@ -114,10 +114,10 @@ static void store_by_ptx(Lowering *l, LoweredAccess access, bool streaming) {
   PUSH(arena, operands, access.address);
   PUSH(arena, operands, IS_NULL(access.mask) ? llvm_int(l, int_type(l->cx, 1), 1) : access.mask);
   const char *space = is_shared(access.address) ? "shared" : streaming ? "global.cs" : "global";
-  inline_ptx(l,
-             format(arena, "@$%d st.%s%s [$%d], %s;", words.count + 1, space, words.suffix,
-                    words.count, words.registers),
-             format(arena, "%sl,b,~{memory}", constraints), operands, NO_TYPE);
+  inline_assembly(l,
+                  format(arena, "@$%d st.%s%s [$%d], %s;", words.count + 1, space, words.suffix,
+                         words.count, words.registers),
+                  format(arena, "%sl,b,~{memory}", constraints), operands, NO_TYPE);
 }
 
 /* From the local memory of another workgroup of the cluster. */
@@ -136,7 +136,7 @@ static void lower_barrier(Lowering *l, Op op) {
     return;
   }
   set_attr(l->function, "nvvm.cluster_dim", i32s_attr(l->cx, INTS(members, 1, 1)));
-  inline_ptx(l, CLUSTER_BARRIER, "~{memory}", NO_VALUES, NO_TYPE);
+  inline_assembly(l, CLUSTER_BARRIER, "~{memory}", NO_VALUES, NO_TYPE);
 }
 
 static void lower_memory(CudaLowering *cuda, Op op) {
@@ -211,7 +211,7 @@ static Value lower_local(CudaLowering *cuda, Op op) {
 static void lower_prefetch(Lowering *l, Op op) {
   Value address = lower_address(l, operand(op, 0), operand(op, 1));
   if (!is_shared(address))
-    inline_ptx(l, "prefetch.global.L2 [$0];", "l", VALUES(address), NO_TYPE);
+    inline_assembly(l, "prefetch.global.L2 [$0];", "l", VALUES(address), NO_TYPE);
 }
 
 static bool lower_cuda_op(Lowering *l, Op op) {

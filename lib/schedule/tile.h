@@ -38,7 +38,7 @@ typedef struct {
   PartialsList partials;
   Ops numbered;
   Dependents dependents;
-  Map running; /* a maximum -> its loops, in online.c */
+  Map running; /* a maximum -> its Running */
 } Tiler;
 
 AxisSet digits_for(const Tiler *t, AxisSet axes);

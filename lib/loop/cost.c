@@ -29,6 +29,15 @@ static bool pads_channels(const Kernel *kernel) {
   return false;
 }
 
+/* Such a reader cannot share the reduction's loops and lanes: it has more points or, after a sum of
+ * products, many fewer. */
+static bool is_broadcast_elsewhere(Plan *plan, const Def *reduction, const Read *read) {
+  double length = reduction->reduced_count, spread = spread_of(plan, read);
+  bool is_dot = kind_of(reduction->operands.at[0].def->op) == ARITH_MULF;
+  return (spread > length || (is_dot && spread >= REUSE && spread * ONCE < length)) &&
+         read->demand.visits * length > WORKGROUP_POINTS;
+}
+
 /* `def` is the reduction, or the last op of its epilogue, which is the better place for a cut. */
 static const char *why_store_reduction(Plan *plan, const Def *def, const Def *reduction,
                                        Reads reads) {
@@ -44,9 +53,8 @@ static const char *why_store_reduction(Plan *plan, const Def *def, const Def *re
       return "its reader stores across a batch of products";
     if (reduction->is_contraction && pads_channels(kernel))
       return "padding would keep it from the matrix units";
-    double length = reduction->reduced_count;
-    if (spread_of(plan, read) > length && read->demand.visits * length > WORKGROUP_POINTS)
-      return "a reduction is broadcast too widely";
+    if (is_broadcast_elsewhere(plan, reduction, read))
+      return "a reduction is broadcast over other points than its own";
     points += points_read(plan, read);
     PUSH(plan->arena, spaces, space_at(plan, reduction, read));
     if (reduction->kind == DEF_SCAN)
@@ -184,7 +192,8 @@ bool worth_merging(Plan *plan, const Read *a, const Read *b) {
   bool covers_theirs = shared >= work_in(plan, theirs->spaces);
   const Def *reduction = a->def->is_epilogue ? a->def->anchor : NULL;
   bool is_total = reduction && !reduction->is_contraction && a->def->count > 1 &&
-                  reduction->reduced_count <= WORKGROUP_POINTS;
+                  reduction->reduced_count <= WORKGROUP_POINTS && !is_reused_operand(plan, a) &&
+                  !is_reused_operand(plan, b);
   return (covers_ours && (covers_theirs || only_checks(ours) || is_total)) ||
          (covers_theirs && (only_checks(theirs) || is_total));
 }

@@ -287,3 +287,40 @@ func.func @whole_runs(%x: tensor<16x1024x32x8xf16>) -> tensor<16x1024x32x8xf32> 
   %y = arith.subf %wide, %all : tensor<16x1024x32x8xf32>
   return %y : tensor<16x1024x32x8xf32>
 }
+
+// -----
+
+// A gate sums 240 products for each channel, and scales 49 pixels.
+// CHECK-LABEL: func @gate
+// CHECK: kloop.reduce
+// CHECK: cut = "a reduction is broadcast over other points than its own"
+// CHECK: kloop.kernel
+// CHECK-NOT: kloop.reduce
+func.func @gate(%s: tensor<240xf32>, %w: tensor<960x240xf32>, %x: tensor<49x960xf32>) -> tensor<49x960xf32> {
+  %gate = "ktensor.contract"(%s, %w) {left = array<i64: 1>, right = array<i64: 0, 1>, result = array<i64: 0>}
+    : (tensor<240xf32>, tensor<960x240xf32>) -> tensor<960xf32>
+  %wide = "ktensor.expand"(%gate) {axes = array<i64: 1>} : (tensor<960xf32>) -> tensor<49x960xf32>
+  %y = arith.mulf %x, %wide : tensor<49x960xf32>
+  return %y : tensor<49x960xf32>
+}
+
+// -----
+
+// Totals that are returned stay out of a product that would make them again for each column.
+// CHECK-LABEL: func @returned_factor
+// CHECK: "kloop.kernel"(%c4, %c672, %c196)
+// CHECK: "kloop.kernel"(%c4, %c168, %c672)
+func.func @returned_factor(%x: tensor<4x672x196xf32>, %w: tensor<168x672xf32>) -> (tensor<4x672x1xf32>, tensor<4x168xf32>) {
+  %zero = arith.constant 0.0 : f32
+  %totals = "ktensor.reduce"(%x, %zero) ({
+  ^bb0(%p: f32, %q: f32):
+    %r = arith.addf %p, %q : f32
+    vector.yield %r : f32
+  }) {axes = array<i64: 2>} : (tensor<4x672x196xf32>, f32) -> tensor<4x672xf32>
+  %count = arith.constant dense<196.0> : tensor<4x672xf32>
+  %means = arith.divf %totals, %count : tensor<4x672xf32>
+  %result = "ktensor.reshape"(%means) : (tensor<4x672xf32>) -> tensor<4x672x1xf32>
+  %y = "ktensor.contract"(%means, %w) {left = array<i64: 0, 2>, right = array<i64: 1, 2>, result = array<i64: 0, 1>}
+    : (tensor<4x672xf32>, tensor<168x672xf32>) -> tensor<4x168xf32>
+  return %result, %y : tensor<4x672x1xf32>, tensor<4x168xf32>
+}

@@ -98,10 +98,25 @@ static void add_guards(Kernel *kernel, Op sink, Exprs *guards) {
   PUSH(kernel->arena, *guards, guard);
 }
 
-static bool is_in_all(Expr condition, Exprs guards) {
-  EACH (guard, guards)
-    if (expr_and(guard, condition) != guard)
+/* The most by which a comparison holds, whatever the `unknown` digits. NULL for other conditions.
+ */
+static Expr best_margin(Expr condition, Exprs unknown) {
+  return condition->kind == EXPR_NONNEGATIVE ? expr_greatest(condition->terms.at[0].of, unknown)
+                                             : NULL;
+}
+
+/* One guard may speak of an element, and another of the step that holds it. */
+static bool is_in_all(Expr condition, Exprs guards, Exprs unknown) {
+  EACH (guard, guards) {
+    if (expr_and(guard, condition) == guard)
+      continue;
+    Expr best = best_margin(condition, unknown);
+    bool is_there = false;
+    EACH (part, best ? expr_conjuncts(guard) : (Exprs){0})
+      is_there |= best_margin(part, unknown) == best;
+    if (!is_there)
       return false;
+  }
   return true;
 }
 
@@ -127,13 +142,13 @@ LoopRange narrow_loop(Kernel *kernel, int digit, Ops sinks, AxisSet known, bool 
   Exprs guards = {0};
   EACH (sink, sinks)
     add_guards(kernel, sink, &guards);
-  AxisSet unknown = (axes_at(kernel, SERIAL) | tile_axes(kernel)) & ~known & ~axis_bit(digit);
+  Exprs unknown = variables_of(kernel, (axes_at(kernel, SERIAL) | tile_axes(kernel)) & ~known &
+                                           ~axis_bit(digit));
   EACH (condition, expr_conjuncts(guards.at[0])) {
-    if (condition->kind != EXPR_NONNEGATIVE || !is_in_all(condition, guards) ||
+    if (condition->kind != EXPR_NONNEGATIVE || !is_in_all(condition, guards, unknown) ||
         !may_bound_loop(kernel, condition, sinks, known & ~axis_bit(digit)))
       continue;
-    Expr margin = condition->terms.at[0].of;
-    Expr best = expr_greatest(margin, variables_of(kernel, unknown));
+    Expr best = best_margin(condition, unknown);
     Expr slope = best ? expr_slope(best, axis.variable) : NULL;
     if (!slope || !expr_is_constant(slope) || !slope->constant ||
         (from_start && slope->constant > 0))
@@ -143,7 +158,7 @@ LoopRange narrow_loop(Kernel *kernel, int digit, Ops sinks, AxisSet known, bool 
       range.to = expr_min(range.to, expr_plus(expr_over(at_zero, -slope->constant), 1));
     else
       range.from = expr_max(range.from, expr_times(expr_over(at_zero, slope->constant), -1));
-    if (best == margin)
+    if (best == condition->terms.at[0].of)
       PUSH(kernel->arena, range.assured, condition);
   }
   return range;

@@ -64,12 +64,14 @@ static bool is_interleaved(const Survey *s, const Dim *dim) {
 
 /* A thread that held such a row for each lane of its vector would store pieces of many lines. One
  * that held part of a longer row would run out of registers. After long loops, threads lose nothing
- * by meeting. */
+ * by meeting, and nor do a CPU's lanes. */
 static bool is_better_in_lanes(const Survey *s, const Dim *dim) {
   Stream store = heaviest_stream(s, true);
   const Dim *inner = s->dims.at[0];
-  if (s->machine->max_threads == 1 || !dim->reduced || dim->size <= 4)
+  if (!dim->reduced || dim->size <= 4)
     return false;
+  if (s->machine->max_threads == 1)
+    return store.bytes && stride_along(store, dim) == 1 && has_other_loops(s, dim);
   if (dim != inner)
     return inner->reduced && inner->size > SMALL_REDUCTION;
   return (is_heavy(s, store) && stride_along(store, dim) == 1) || has_other_loops(s, dim);

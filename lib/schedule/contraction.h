@@ -21,7 +21,7 @@ typedef struct {
   AxisSet set;
   int dims;
   int64_t size;
-  bool is_static, is_reduced, is_result;
+  bool is_static, is_reduced, is_result, has_windows;
   Walk *walks; /* of each stream */
 } Group;
 typedef LIST(const Group *) Groups;
@@ -86,6 +86,11 @@ void *chosen_candidate(const Contraction *c, Candidates list);
 bool add_digit(const Contraction *c, const Group *group, Level level, int64_t factor);
 /* The same, for the digit that covers the rest in about `steps`. */
 bool add_open_digit(const Contraction *c, const Group *group, Level level, int64_t steps);
+
+/* Whether its next point reads what a few more taps of a sum would. */
+bool has_windows(const Survey *survey, const Dim *dim);
+/* The survey again, with the sizes that dynamic axes in their roles mostly have. */
+Survey at_typical_sizes(const Survey *survey);
 
 /* These give false where the general plans are as good. */
 bool plan_contraction(Survey *survey);

@@ -191,35 +191,23 @@ static Expr test_for(const Survey *s, const Dim *row, Expr size, Class class) {
   return expr_and(test, expr_less(expr_constant(algebra, s->machine->cache_bytes), bytes));
 }
 
-/* Gives `total` to the last dynamic one of `axes`, with the others as small as may be. */
-static void expect(const Survey *s, Ints likely, AxisSet axes, int64_t total) {
-  int last = -1;
-  EACH_AXIS (axis, axes) {
-    Expr extent = s->kernel->axes.at[axis].extent;
-    total /= expr_is_constant(extent) ? max_of(extent->constant, 1) : 1;
-    likely.at[axis] = 1;
-    last = expr_is_constant(extent) ? last : axis;
-  }
-  if (last >= 0)
-    likely.at[last] = max_of(total, 1);
-}
-
 static Ints likely_extents(const Survey *s, const Dim *row, Class class) {
   Ints likely = {0};
   while (likely.count < s->kernel->axes.count)
     PUSH(s->kernel->arena, likely, 0);
   if (class.is_long) {
     EACH (dim, s->dims)
-      expect(s, likely, dim->set,
-             is_parallel(dim) && dim != row ? 1 : LIKELY_SHORT * class.multiple);
+      expect_points(s->kernel, likely, dim->set,
+                    is_parallel(dim) && dim != row ? 1 : LIKELY_SHORT * class.multiple);
     AxisSet walked = walked_axes(s);
-    expect(s, likely, row->set & walked ? row->set : walked, LIKELY_LONG);
+    expect_points(s->kernel, likely, row->set & walked ? row->set : walked, LIKELY_LONG);
   } else if (class.likely) {
-    expect(s, likely, class.side ? class.side : row->set, class.likely);
+    expect_points(s->kernel, likely, class.side ? class.side : row->set, class.likely);
   } else {
     const Dim *dim = sole_dynamic_dim(s);
     double growth = 2 * (double)s->machine->cache_bytes / s->bytes;
-    expect(s, likely, dim->set, (int64_t)((double)dim->size * (growth > 1 ? growth : 1)));
+    expect_points(s->kernel, likely, dim->set,
+                  (int64_t)((double)dim->size * (growth > 1 ? growth : 1)));
   }
   return likely;
 }

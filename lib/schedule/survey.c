@@ -22,20 +22,42 @@ static int64_t guess(Expr extent) {
          (extent->variables.count > 1 ? GUESSED_EXTENT : 1);
 }
 
-/* What kopt-specialize expects of an axis, or 0. */
-static int64_t likely_extent(const Kernel *kernel, int axis) {
-  Ints likely = ints_of(kernel->arena, kernel->op, "likely");
+/* 0 where nothing is expected. */
+static int64_t likely_extent(Ints likely, int axis) {
   return axis < likely.count ? min_of(max_of(likely.at[axis], 0), MAX_EXTENT) : 0;
 }
 
-double points_along(const Kernel *kernel, AxisSet axes) {
+static double expected_points(const Kernel *kernel, Ints likely, AxisSet axes) {
   double points = 1;
   EACH_AXIS (axis, axes) {
     Expr extent = kernel->axes.at[axis].extent;
-    int64_t likely = expr_is_constant(extent) ? 0 : likely_extent(kernel, axis);
-    points *= (double)(likely ? likely : guess(extent));
+    int64_t expected = expr_is_constant(extent) ? 0 : likely_extent(likely, axis);
+    points *= (double)(expected ? expected : guess(extent));
   }
   return points;
+}
+
+/* What kopt-specialize has written. */
+static Ints likely_in(const Kernel *kernel) { return ints_of(kernel->arena, kernel->op, "likely"); }
+
+double points_along(const Kernel *kernel, AxisSet axes) {
+  return expected_points(kernel, likely_in(kernel), axes);
+}
+
+static double guessed_points(const Survey *s, AxisSet axes) {
+  return expected_points(s->kernel, s->likely, axes);
+}
+
+void expect_points(const Kernel *kernel, Ints likely, AxisSet axes, int64_t total) {
+  int last = -1;
+  EACH_AXIS (axis, axes) {
+    Expr extent = kernel->axes.at[axis].extent;
+    total /= expr_is_constant(extent) ? max_of(extent->constant, 1) : 1;
+    likely.at[axis] = 1;
+    last = expr_is_constant(extent) ? last : axis;
+  }
+  if (last >= 0)
+    likely.at[last] = max_of(total, 1);
 }
 
 int op_cost(Kernel *kernel, Op op) {
@@ -52,7 +74,7 @@ static void find_streams(Survey *s) {
   Kernel *kernel = s->kernel;
   Map counted = {.arena = kernel->arena};
   EACH_OP (op, kernel->body) {
-    double points = points_along(kernel, op_axes(kernel, op));
+    double points = guessed_points(s, op_axes(kernel, op));
     s->points = points > s->points ? points : s->points;
     s->work += points * op_cost(kernel, op);
     if (!is_load(op) && !is_store(op))
@@ -84,7 +106,7 @@ static bool is_data(Kernel *kernel, Op op) {
 static int widest_value(const Survey *s) {
   int widest = 1;
   EACH_OP (op, s->kernel->body)
-    if (is_data(s->kernel, op) && 8 * points_along(s->kernel, op_axes(s->kernel, op)) > s->points)
+    if (is_data(s->kernel, op) && 8 * guessed_points(s, op_axes(s->kernel, op)) > s->points)
       widest = (int)max_of(widest, bytes_of(type_of(result(op, 0))));
   return widest;
 }
@@ -162,7 +184,8 @@ static bool merges_freely(Kernel *kernel, Exprs uses, int outer, int inner) {
   return !counts_phases(kernel, b);
 }
 
-static Dim *dim_from(Kernel *kernel, int first, const int *next_inner) {
+static Dim *dim_from(const Survey *s, int first, const int *next_inner) {
+  Kernel *kernel = s->kernel;
   Dim *dim = NEW(kernel->arena, Dim, 1);
   for (int axis = first; axis >= 0; axis = next_inner[axis])
     PUSH(kernel->arena, dim->axes, axis);
@@ -172,8 +195,8 @@ static Dim *dim_from(Kernel *kernel, int first, const int *next_inner) {
   dim->fine_registers = 1;
   dim->size = guess(dim->extent);
   EACH (axis, expr_is_constant(dim->extent) ? (Ints){0} : dim->axes)
-    if (likely_extent(kernel, (int)axis))
-      dim->size = (int64_t)fmin(points_along(kernel, dim->set), (double)MAX_EXTENT);
+    if (likely_extent(s->likely, (int)axis))
+      dim->size = (int64_t)fmin(guessed_points(s, dim->set), (double)MAX_EXTENT);
   dim->ordered = dim->set & ordered_axes(kernel);
   dim->is_phase = dim->axes.count == 1 && counts_phases(kernel, kernel->axes.at[first]);
   for (Level level = GRID; level < LEVEL_COUNT; level++)
@@ -206,7 +229,7 @@ static void find_dims(Survey *s) {
         has_outer |= axis_bit(inner);
       }
   EACH_AXIS (axis, used & ~has_outer)
-    PUSH(kernel->arena, s->dims, dim_from(kernel, axis, next_inner));
+    PUSH(kernel->arena, s->dims, dim_from(s, axis, next_inner));
 }
 
 static void find_roles(Survey *s) {
@@ -234,7 +257,7 @@ static void find_roles(Survey *s) {
       diverging |= is_bool(type_of(guard)) ? value_axes(kernel, guard) : 0;
     }
     /* A short reduction can be done again for each part of another axis. */
-    bool is_long = is_reduce(op) && points_along(kernel, named_axes(op)) > SHORT_REDUCTION;
+    bool is_long = is_reduce(op) && guessed_points(s, named_axes(op)) > SHORT_REDUCTION;
     *mine |= is_long ? ~value_axes(kernel, result(op, 0)) : is_reduce(op) ? named_axes(op) : 0;
     map_put(&finished, op.ptr, mine);
   }
@@ -337,8 +360,10 @@ static void favor_crossing_load(Survey *s) {
     crossing->bytes += along;
 }
 
-Survey survey_kernel(Kernel *kernel) {
-  Survey s = {kernel, kernel->cx->machine, .points = 1};
+Survey survey_kernel(Kernel *kernel) { return survey_expecting(kernel, likely_in(kernel)); }
+
+Survey survey_expecting(Kernel *kernel, Ints likely) {
+  Survey s = {kernel, kernel->cx->machine, likely, .points = 1};
   find_streams(&s);
   s.widest = widest_value(&s);
   s.is_large = s.bytes > (double)s.machine->cache_bytes;

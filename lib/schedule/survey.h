@@ -36,6 +36,7 @@ typedef LIST(Dim *) Dims;
 typedef struct {
   Kernel *kernel;
   const Machine *machine;
+  Ints likely; /* the extent that is expected of each dynamic axis, or 0 */
   LIST(Stream) streams;
   Dependents merged;
   Dims dims;     /* innermost in memory first */
@@ -50,6 +51,9 @@ typedef struct {
 } Survey;
 
 Survey survey_kernel(Kernel *kernel);
+Survey survey_expecting(Kernel *kernel, Ints likely);
+/* Gives `total` to the last dynamic one of `axes`, with the others as small as may be. */
+void expect_points(const Kernel *kernel, Ints likely, AxisSet axes, int64_t total);
 double points_along(const Kernel *kernel, AxisSet axes); /* with dynamic extents guessed */
 int op_cost(Kernel *kernel, Op op);                      /* in simple instructions */
 bool is_heavy(const Survey *survey, Stream stream);

@@ -30,7 +30,7 @@ Spread spread_nest(const Tiling *t) {
                                         : 1;
     int64_t steps = ceil_div(loop->size, points);
     /* A batch of unknown size may be a single one. */
-    bool is_unknown = !loop->is_static && points == 1;
+    bool is_unknown = !loop->is_static && points == 1 && !loop->has_windows;
     bool is_whole = loop->is_reduced || (t->shares_inner && loop == t->inner);
     int64_t serial = is_whole ? steps : is_unknown ? 1 : ceil_div(steps, wanted);
     if (!loop->is_static && !is_whole)

@@ -39,7 +39,8 @@ static Group *group_of(const Survey *s, const Dim *dim) {
                      1,
                      dim->size,
                      expr_is_constant(dim->extent),
-                     .is_reduced = dim->reduced};
+                     .is_reduced = dim->reduced,
+                     .has_windows = has_windows(s, dim)};
   group->walks = NEW(s->kernel->arena, Walk, s->streams.count);
   EACH (stream, s->streams)
     group->walks[INDEX(stream)] = dim ? walk_along(s, stream, dim) : (Walk){0};
@@ -66,7 +67,7 @@ static const Group *merger_of(const Survey *s, const Group *outer, const Group *
                    outer->is_static,
                    inner->is_reduced,
                    inner->is_result,
-                   NEW(arena, Walk, s->streams.count)};
+                   .walks = NEW(arena, Walk, s->streams.count)};
   EXTEND(arena, group->axes, outer->axes);
   EXTEND(arena, group->axes, inner->axes);
   for (int i = 0; i < s->streams.count; i++) {
@@ -348,6 +349,11 @@ bool add_open_digit(const Contraction *c, const Group *group, Level level, int64
 
 bool plan_contraction(Survey *s) {
   Contraction c;
-  return read_contraction(s, &c) && (s->machine->max_threads > 1 ? plan_contraction_for_threads(&c)
-                                                                 : plan_contraction_for_cores(&c));
+  if (s->machine->max_threads > 1)
+    return read_contraction(s, &c) && plan_contraction_for_threads(&c);
+  Survey typical = at_typical_sizes(s);
+  if (!read_contraction(&typical, &c) || !plan_contraction_for_cores(&c))
+    return false;
+  s->plan = typical.plan;
+  return true;
 }

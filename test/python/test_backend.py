@@ -93,6 +93,38 @@ def test_dynamic_sizes_compile_once(tmp_path, left_to_torch):
     assert len(saved_graphs(tmp_path)) == 1 and not left_to_torch()
 
 
+@pytest.mark.parametrize(
+    "shape", [lambda a, b, c: (b, a, c), lambda a, b, c: (a, c, b), lambda a, b, c: (b * c, a, 1)]
+)
+def test_a_reshape_that_changes_only_dynamic_sizes(shape):
+    def function(x):
+        return x.flatten(0, 1).unsqueeze(2).reshape(shape(*x.shape)).sum(1), x.view(
+            shape(*x.shape)
+        ).sum(1)
+
+    x = torch.randn(5, 7, 3)
+    assert_close(compiled(function, dynamic=True)(x), function(x))
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda a, b: torch.cat([b, a], 1),
+        lambda a, b: nn.functional.scaled_dot_product_attention(
+            *(x[:, None, None] for x in (b, a, a))
+        ),
+    ],
+)
+def test_a_guard_makes_a_dynamic_size_equal_a_static_one(op, rows):
+    def function(x, y):
+        return op(x[: len(x) // 4] * 2, y)
+
+    x, y = torch.randn(4 * rows + 1, 8), torch.randn(rows, 8)
+    torch._dynamo.maybe_mark_dynamic(x, 0)
+    assert_close(compiled(function)(x, y), function(x, y))
+
+
 def test_an_op_that_kopt_lacks_runs_between_its_graphs(tmp_path, left_to_torch):
     def function(x):
         y = x * 3

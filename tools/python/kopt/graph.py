@@ -331,4 +331,7 @@ class Graph:
         self, a: Value, b: Value, *labels: Sequence[int], shape: Sequence[Size], dtype: str
     ) -> Value:
         given = dict(zip(("left", "right", "result"), labels, strict=True))
+        sizes = zip([*labels[0], *labels[1]], [*a.shape, *b.shape], strict=True)
+        static = {label: size for label, size in sizes if isinstance(size, int)}
+        shape = [static.get(label, size) for label, size in zip(labels[2], shape, strict=True)]
         return self._op("contract", [a, b], shape, dtype, **given)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..graph import Graph
-from ..value import Size, Value, binary, type_of
+from ..value import Size, Value, binary
 from . import ops  # noqa: F401 (fills the table)
 from .layout import SYMBOLIC, expression
 from .table import DTYPES, Expected, need, rule_for
@@ -119,13 +119,7 @@ class Translator:
 
     def conformed(self, value: Value, expected: Expected) -> Value:
         value = value.to(expected.dtype)
-        if value.is_scalar:
-            return value.expand(expected.shape)
-        if value.type != type_of(expected.shape, expected.dtype):
-            return self.graph.reshape(value, expected.shape)
-        if value.shape != expected.shape:  # equal sizes, worked out in another way
-            return Value(self.graph, value.name, expected.shape, value.dtype)
-        return value
+        return (value.expand if value.is_scalar else value.reshape)(expected.shape)
 
     def translate(self, node: Any) -> Any:
         """Raises NotImplementedError if the table has no way to."""

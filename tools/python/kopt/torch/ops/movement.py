@@ -125,7 +125,13 @@ def _as_strided_scatter(
 
 @rule("cat")
 def _concatenate(out: Expected, tensors: Sequence[Value], axis: int) -> Value:
-    parts = [x.to(out.dtype) for x in tensors if 0 not in x.shape]
+    def part(x: Value) -> Value:
+        """A guard may be all that makes one's dynamic size equal another's static one."""
+        return x.reshape(
+            [x.shape[n] if n == axis % x.rank else size for n, size in enumerate(out.shape)]
+        )
+
+    parts = [part(x.to(out.dtype)) for x in tensors if 0 not in x.shape]
     return reduce(lambda a, b: a.graph.concat(a, b, axis), parts)
 
 

@@ -138,12 +138,18 @@ static void simplify_op(Simplifier *s, Op op) {
   }
 }
 
+/* A schedule names values by their positions. */
+static bool awaits_tiling(Op op) {
+  Op kernel = enclosing(op, KLOOP_KERNEL);
+  return !IS_NULL(kernel) && has_attr(kernel, "schedule") && !has_attr(kernel, "form");
+}
+
 bool pass_simplify(Context *cx, Op module) {
   Algebra algebra = algebra_in(cx->arena);
   Ops ops = collect_all(cx->arena, module);
   Simplifier s = {.algebra = &algebra, .on_tensors = !has_kernels(ops)};
   EACH (op, ops) {
-    if (SAME(op, module))
+    if (SAME(op, module) || (!s.on_tensors && awaits_tiling(op)))
       continue;
     Builder b = builder_before(cx, op);
     s.b = &b;

@@ -26,6 +26,27 @@ static Dim *dim_over(const Survey *s, AxisSet axes) {
   return NULL;
 }
 
+/* A view may have split the keys, as a window's mask does into its rows and columns. */
+static Dim *keys_over(const Survey *s, AxisSet axes) {
+  Dim *keys = dim_over(s, axes);
+  if (keys)
+    return keys;
+  keys = NEW(s->kernel->arena, Dim, 1);
+  keys->size = 1;
+  for (int i = s->dims.count - 1; i >= 0; i--) {
+    const Dim *part = s->dims.at[i];
+    if (!(part->set & axes))
+      continue;
+    if (!expr_is_constant(part->extent) || part->scanned)
+      return NULL;
+    EXTEND(s->kernel->arena, keys->axes, part->axes);
+    keys->set |= part->set;
+    keys->size *= part->size;
+    keys->revisited |= part->revisited;
+  }
+  return axes && keys->set == axes ? keys : NULL;
+}
+
 static bool is_short(const Dim *dim, int64_t limit) {
   return dim && dim->axes.count == 1 && expr_is_constant(dim->extent) && dim->size <= limit;
 }
@@ -60,7 +81,7 @@ static bool read_chain(Survey *s, Chain *c) {
   *c = (Chain){s,
                kernel,
                reductions.at[0],
-               .keys = dim_over(s, named_axes(reductions.at[1])),
+               .keys = keys_over(s, named_axes(reductions.at[1])),
                .depth = dim_over(s, named_axes(reductions.at[0])),
                .shares = 1};
   AxisSet scores = value_axes(kernel, result(c->scores, 0));
@@ -337,7 +358,7 @@ static bool plan_many_rows(Chain *c) {
 
 static bool choose_plan(Chain *c) {
   const Machine *machine = c->s->machine;
-  if (machine->matrix_count && plan_on_matrices(c))
+  if (machine->matrix_count && dim_over(c->s, c->keys->set) && plan_on_matrices(c))
     return true;
   if (machine->max_threads == 1 && c->rows.size * c->s->widest >= machine->vector_bytes)
     return c->s->merged.count && plan_across_rows(c);

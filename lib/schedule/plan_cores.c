@@ -8,6 +8,7 @@ enum {
   MOST_STREAMED = 2, /* results */
   WORKGROUP_WORK = 1 << 17,
   COLUMN_VECTORS = 64,
+  MOST_VECTORS = 128, /* of one value in a tile */
   PREFETCH_BYTES = 2048,
   SHIFTED_VECTORS = 64, /* in a row, to pay for the masks at its ends */
   STENCIL_LOADS = 128,  /* in a tile, before any are shared */
@@ -27,7 +28,8 @@ bool moves_whole_lines(const Survey *s) {
 /* Registers */
 
 /* Not so many that a tile outgrows its axis, where it could not be tucked. */
-static void add_registers(Dim *dim, int64_t limit) {
+static void add_registers(const Survey *s, Dim *dim, int64_t limit) {
+  limit = min_of(limit, max_of(MOST_VECTORS / product_at(s, REGISTER), 1));
   int64_t whole = dim->size / (dim->factors[VECTOR] * dim->factors[REGISTER]);
   dim->factors[REGISTER] *=
       fitting_factor(steps_left(dim), is_parallel(dim) ? min_of(limit, max_of(whole, 1)) : limit);
@@ -48,16 +50,16 @@ static bool is_stencil(const Survey *s, const Dim *inner) {
 /* Sums down columns: the more of a row that is read at once, the better memory streams. */
 static void plan_column_sums(Survey *s, Dim *inner, Dim *sharing) {
   if (sharing && s->work > 4 * s->bytes) {
-    add_registers(inner, 2);
-    add_registers(sharing, 6);
+    add_registers(s, inner, 2);
+    add_registers(s, sharing, 6);
   } else if (may_keep_sums(s)) {
     bool is_held = inner->size % inner->factors[VECTOR] == 0 &&
                    steps_left(inner) * product_at(s, REGISTER) <= HELD_SUMS;
-    add_registers(inner, is_held ? HELD_SUMS : max_of(2 / product_at(s, REGISTER), 1));
+    add_registers(s, inner, is_held ? HELD_SUMS : max_of(2 / product_at(s, REGISTER), 1));
   } else {
     int64_t most = expr_is_constant(inner->extent) ? COLUMN_VECTORS * s->widest / 4 : 4;
     int64_t vectors = min_of(COLUMN_VECTORS / s->cost * 3, most);
-    add_registers(inner, max_of(vectors / product_at(s, REGISTER), 1));
+    add_registers(s, inner, max_of(vectors / product_at(s, REGISTER), 1));
   }
 }
 
@@ -65,12 +67,12 @@ static void plan_column_sums(Survey *s, Dim *inner, Dim *sharing) {
 static void plan_stencil(Survey *s, Dim *sharing) {
   int64_t room = max_of(STENCIL_LOADS / (s->streams.count * product_at(s, REGISTER)), 1);
   if (s->is_large && moves_whole_lines(s) && room >= 4 && product_at(s, REGISTER) == 1) {
-    add_registers(sharing, 8);
+    add_registers(s, sharing, 8);
     return;
   }
   /* Rows that are whole pages apart compete for the same few lines of the cache. */
   bool competes = stride_along(heaviest_stream(s, false), sharing) * s->widest % PAGE_BYTES == 0;
-  add_registers(sharing, min_of(competes ? 2 : 4, room));
+  add_registers(s, sharing, min_of(competes ? 2 : 4, room));
   s->is_large = s->plan.streaming = false; /* so many streams defeat both kinds of hint */
 }
 
@@ -84,10 +86,10 @@ static void plan_registers(Survey *s, Dim *inner) {
   if (is_stencil(s, inner))
     plan_stencil(s, sharing);
   else
-    add_registers(inner, inner->scanned ? 1 : wanted);
+    add_registers(s, inner, inner->scanned ? 1 : wanted);
   /* Short rows, or rows that share an operand, go several at a time. */
   if (inner->reduced && sharing && s->work > 4 * s->bytes)
-    add_registers(sharing, 2);
+    add_registers(s, sharing, 2);
 }
 
 /* Loops and hints */

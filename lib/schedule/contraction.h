@@ -87,7 +87,7 @@ bool add_digit(const Contraction *c, const Group *group, Level level, int64_t fa
 /* The same, for the digit that covers the rest in about `steps`. */
 bool add_open_digit(const Contraction *c, const Group *group, Level level, int64_t steps);
 
-/* Whether its next point reads what a few more taps of a sum would. */
+/* Whether its next point reads what a few more taps of a window would. */
 bool has_windows(const Survey *survey, const Dim *dim);
 /* The survey again, with the sizes that dynamic axes in their roles mostly have. */
 Survey at_typical_sizes(const Survey *survey);

@@ -40,7 +40,7 @@ static Group *group_of(const Survey *s, const Dim *dim) {
                      dim->size,
                      expr_is_constant(dim->extent),
                      .is_reduced = dim->reduced,
-                     .has_windows = has_windows(s, dim)};
+                     .has_windows = !expr_is_constant(dim->extent) && has_windows(s, dim)};
   group->walks = NEW(s->kernel->arena, Walk, s->streams.count);
   EACH (stream, s->streams)
     group->walks[INDEX(stream)] = dim ? walk_along(s, stream, dim) : (Walk){0};

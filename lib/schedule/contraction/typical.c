@@ -10,16 +10,21 @@
 enum { TYPICAL_DEPTH = 2048, TYPICAL_ROWS = 512, TYPICAL_SIDE = 7, TYPICAL_BATCH = 2 };
 enum { LONGEST_STEP = 4, TILE_ROWS = 16 };
 
+/* Whether a step along a window's side is a few of its taps, forwards or backwards. */
+static bool spans_taps(Expr slope, Expr tap, int64_t taps) {
+  for (int step = 1; slope && tap && step <= min_of(taps, LONGEST_STEP); step++)
+    if (slope == expr_times(tap, step) || slope == expr_times(tap, -step))
+      return step < taps || taps <= LONGEST_STEP;
+  return false;
+}
+
 bool has_windows(const Survey *s, const Dim *dim) {
-  EACH (stream, s->streams) {
-    Expr slope = dim->reduced ? NULL : expr_slope(stream.offset, dim->innermost);
-    EACH (taps, slope && (stream.axes & dim->set) ? s->dims : (Dims){0}) {
-      Expr tap = taps->reduced ? expr_slope(stream.offset, taps->innermost) : NULL;
-      for (int step = 1; tap && step <= min_of(taps->size, LONGEST_STEP); step++)
-        if (slope == expr_times(tap, step) && (step < taps->size || taps->size <= LONGEST_STEP))
-          return true;
-    }
-  }
+  EACH (stream, s->streams)
+    EACH (taps, stream.axes & dim->set ? s->dims : (Dims){0})
+      if (taps->reduced != dim->reduced && expr_is_constant(taps->extent) &&
+          spans_taps(expr_slope(stream.offset, dim->innermost),
+                     expr_slope(stream.offset, taps->innermost), taps->size))
+        return true;
   return false;
 }
 

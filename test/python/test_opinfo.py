@@ -72,7 +72,7 @@ def as_function(op, sample):
 
 def outcome(function, tensors):
     """The results, and the gradients of a weighted sum of them."""
-    torch.manual_seed(0)
+    torch.manual_seed(42)  # which OpInfo sets around random ops, where no graph records it
     tensors = [x if x.requires_grad else x.clone() if x._base is None else x for x in tensors]
     results = function(*tensors)
     sources = [x for x in tensors if x.requires_grad]

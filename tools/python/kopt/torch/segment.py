@@ -167,7 +167,10 @@ class Runner:
             program.tune(self._tuning_seconds, Example(self._signature.name, layouts, addresses))
             self._artifact, self._tuning_seconds = program.load(), 0
         call = Call(self._artifact, self._signature, self._place, layouts, addresses)
-        return call, strides, inputs, [(p.at(symbols), into) for p, into in self._results]
+        results = [(p.at(symbols), into) for p, into in self._results]
+        if [tuple(p.shape) for p, _ in results] != call.shapes:
+            raise Error(f"kopt's results have the shapes {call.shapes}, and PyTorch expects others")
+        return call, strides, inputs, results
 
     def __call__(self, sizes: Sequence[int], *given: Any) -> list[Any]:
         scalars = tuple([given[number] for number in self._scalars])

@@ -38,6 +38,7 @@ PARTLY_LEFT = {
     "nn.functional.embedding": "embedding_renorm",
     "nn.functional.interpolate": "_adaptive_avg_pool3d _upsample_inter_area2d",
     "nn.functional.pad": " ".join(f"replication_pad{rank}d_backward" for rank in (1, 2, 3)),
+    "nn.functional.scaled_dot_product_attention": "native_dropout",
     "pow": "pow",
     "round": "round",
     "scatter_reduce": "scatter_reduce",
@@ -51,7 +52,8 @@ def pytest_generate_tests(metafunc):
         return supported if metafunc.config.getoption("--long") else supported[:1]
 
     cases = [(name, dtype) for name, op in OPS.items() for dtype in chosen(op)]
-    metafunc.parametrize(("name", "dtype"), cases, ids=lambda x: str(x).removeprefix("torch."))
+    if "name" in metafunc.fixturenames:
+        metafunc.parametrize(("name", "dtype"), cases, ids=lambda x: str(x).removeprefix("torch."))
 
 
 def as_function(op, sample):
@@ -112,6 +114,12 @@ def check(function, tensors, dynamic):
                 raise
             exact = outcome(function, [*map(widened, tensors)])[number]
             assert_close(found, eager, equal_nan=True, **slack(eager, exact))
+
+
+def test_a_gradients_size_may_be_all_that_gives_a_symbol():
+    check(
+        lambda x: [torch.nn.functional.pad(x, (1, 2))], [torch.randn(1, 3).requires_grad_()], True
+    )
 
 
 def test_op(name, dtype, long, left_to_torch, pytestconfig):

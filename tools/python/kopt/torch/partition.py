@@ -113,8 +113,20 @@ class Partition:
         elif torch.is_tensor(traced) and traced.layout == torch.strided:
             for method in ("size", "stride"):
                 for axis, size in enumerate(map(expression, getattr(traced, method)())):
-                    if not isinstance(size, int) and size.is_Symbol and size not in self._outer:
-                        self._outer[size] = self._graph.call_method(method, (kept, axis))
+                    if not isinstance(size, int):
+                        self._find_symbol(size, method, (kept, axis))
+
+    def _find_symbol(self, size: Any, method: str, operands: tuple[Any, int]) -> None:
+        """A backward graph may get only a size such as 2 * s + 3, and need s."""
+        offset, multiple = size.as_coeff_Add()
+        scale, symbol = multiple.as_coeff_Mul()
+        if not symbol.is_Symbol or not scale.is_Integer or symbol in self._outer:
+            return
+        found = self._graph.call_method(method, operands)
+        if symbol != size:
+            found = self._graph.call_function(operator.sub, (found, int(offset)))
+            found = self._graph.call_function(operator.floordiv, (found, int(scale)))
+        self._outer[symbol] = found
 
     def _outside(self, node: Any) -> Any:
         """The new graph's node for a node or a formula."""

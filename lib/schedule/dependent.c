@@ -200,6 +200,9 @@ static bool match_sum(Matcher *m, Op sum, Dependent *d) {
     if (d->may_overflow && !can_take_mean(d))
       return false;
   }
+  /* In one pass, what is made from x would vary along axes that x lacks. */
+  if (!is_subset(m->axes, value_axes(m->kernel, d->x)))
+    return false;
   Ops backwards = d->chain;
   d->chain = (Ops){0};
   while (backwards.count)

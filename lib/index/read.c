@@ -116,9 +116,15 @@ static Expr read_arithmetic(Op op, Expr a, Expr b) {
 static bool is_tame(Expr a) {
   if (a->depth > MAX_DEPTH || a->terms.count > MAX_TERMS || !is_bounded(a->constant))
     return false;
-  EACH (term, a->terms)
-    if (gcd_of(term.scale, 0) > MAX_UNBOUNDED_SCALE && !(is_bounded(a->low) && is_bounded(a->high)))
+  if (is_bounded(a->low) && is_bounded(a->high))
+    return true;
+  /* An index from data has no bounds, and may stand beside a digit with a huge step. */
+  EACH (term, a->terms) {
+    int64_t scale = gcd_of(term.scale, 0);
+    if (scale > MAX_UNBOUNDED_SCALE &&
+        max_of(max_of(term.of->high, -term.of->low), 1) >= UNBOUNDED / scale)
       return false;
+  }
   return true;
 }
 

@@ -107,11 +107,17 @@ static Value lower_lanewise(Lowering *l, LoweredAccess access, bool scattered) {
                                     : llvm_splat(l, access.mask, lanes);
   NamedAttrs attrs =
       ATTRS({"alignment", i32_attr(l->cx, scattered ? bytes_of(access.type) : access.align)});
-  if (IS_NULL(access.value))
-    return llvm_op(l, scattered ? "llvm.intr.masked.gather" : "llvm.intr.masked.load",
-                   VALUES(access.address, mask, llvm_zero(l, access.type)), access.type, attrs);
-  return llvm_op(l, scattered ? "llvm.intr.masked.scatter" : "llvm.intr.masked.store",
-                 VALUES(access.value, access.address, mask), NO_TYPE, attrs);
+  if (!IS_NULL(access.value))
+    return llvm_op(l, scattered ? "llvm.intr.masked.scatter" : "llvm.intr.masked.store",
+                   VALUES(access.value, access.address, mask), NO_TYPE, attrs);
+  Value loaded =
+      llvm_op(l, scattered ? "llvm.intr.masked.gather" : "llvm.intr.masked.load",
+              VALUES(access.address, mask, llvm_zero(l, access.type)), access.type, attrs);
+  /* LLVM 22 folds an AVX-512 load into its only user if both have one mask. It may unfold that
+   * without the mask, and a shuffle would see the masked lanes (llvm-project #178888). */
+  if (!scattered && l->cx->machine->vector_bytes == 64)
+    llvm_intrinsic(l, "llvm.fake.use", VALUES(loaded), NO_TYPE);
+  return loaded;
 }
 
 /* Where LLVM 22 cuts a masked access into AVX2's vectors, a piece with no lanes can lose its mask.

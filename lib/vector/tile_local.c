@@ -173,8 +173,9 @@ static Value reduce_last_over(Kernel *kernel, Copier *copier, Builder *b, Op sum
   return parts.terms.at[0];
 }
 
-static void expand_stage(Kernel *old, Kernel *kernel, Copier *copier, Builder *b, Op stage,
-                         const Copy *copy) {
+/* Returns the read of the buffer. */
+static Op expand_stage(Kernel *old, Kernel *kernel, Copier *copier, Builder *b, Op stage,
+                       const Copy *copy) {
   Layout layout = copy && copy->panel.offset ? (Layout){copy->panel.offset, copy->panel.size}
                                              : layout_of(old, stage);
   Copier writing =
@@ -198,6 +199,27 @@ static void expand_stage(Kernel *old, Kernel *kernel, Copier *copier, Builder *b
   Value loaded = kloop_load(b, result(fill, 0), offset, bool_constant(b, true));
   bind_values(copier, VALUES(result(stage, 0)),
               VALUES(as_loaded(b, loaded, type_of(result(stage, 0)))));
+  return producer(loaded);
+}
+
+static bool is_unused_until(Arena *arena, Op op, Op until) {
+  EACH (user, users_of(arena, result(op, 0)))
+    if (!SAME(parent_of(user), parent_of(op)) || mlirOperationIsBeforeInBlock(user, until))
+      return false;
+  return true;
+}
+
+/* Nothing moves across a fill's barriers later. So the sources of neighbouring stages are fetched
+ * together, and no read holds its registers while another buffer fills. */
+static void fill_together(Arena *arena, Ops reads) {
+  for (int i = reads.count - 2; i >= 0; i--) {
+    Op read = reads.at[i], next = reads.at[i + 1];
+    Op next_fill = producer(operand(next, 0));
+    if (!is_unused_until(arena, read, next))
+      continue;
+    mlirOperationMoveBefore(read, next);
+    mlirOperationMoveBefore(producer(operand(read, 0)), next_fill);
+  }
 }
 
 static void tile_local(Context *cx, Op op, Ops stages) {
@@ -224,11 +246,17 @@ static void tile_local(Context *cx, Op op, Ops stages) {
   Kernel *kernel = begin_kernel(old, axes, FORM_DIGITS, old->threads);
   Copier copier = copier_between(old, kernel);
   Builder b = builder_at_end(cx, kernel->body, location_of(op));
+  Ops reads = {0};
   EACH_OP (inner, old->body)
-    if (kind_of(inner) == KLOOP_STAGE)
-      expand_stage(old, kernel, &copier, &b, inner, map_get(&copies, inner.ptr));
-    else if (effect_of(inner) != TERMINATOR)
+    if (kind_of(inner) == KLOOP_STAGE) {
+      const Copy *copy = map_get(&copies, inner.ptr);
+      Op read = expand_stage(old, kernel, &copier, &b, inner, copy);
+      if (copy && kernel->threads > 1)
+        PUSH(cx->arena, reads, read);
+    } else if (effect_of(inner) != TERMINATOR) {
       copy_op(&copier, &b, inner);
+    }
+  fill_together(cx->arena, reads);
   finish_kernel(kernel, old);
 }
 

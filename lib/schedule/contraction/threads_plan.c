@@ -6,9 +6,13 @@
 #include <string.h>
 
 enum {
-  WHOLE_DEPTH = 96,
+  WHOLE_DEPTH = 64,
   REPACKED_POINTS = 1 << 26, /* from which another kernel may pay */
-  HOPELESS = 4,              /* times the best, for a first guess */
+  TURNED_POINTS = 1 << 30,   /* and one that saves only a tenth */
+  SMALL_SHARE = 64,
+  LARGE_TILE = 1024,     /* points of one thread */
+  WINDOW_SUBGROUPS = 16, /* on a core, which leaves each thread 128 registers */
+  HOPELESS = 4,          /* times the best, for a first guess */
 };
 
 /* The search */
@@ -74,7 +78,7 @@ static Tiling unrolled(Tiling t) {
     t.knobs[DEPTH_REGISTERS]++;
   t.knobs[WIDTH] = 0;
   t.knobs[REGISTERS] = 0;
-  t.knobs[REGISTERS + 2] = t.sides[2]->set ? 2 : 0;
+  t.knobs[(t.is_staged ? THREADS : REGISTERS) + 2] = t.sides[2]->set ? 2 : 0;
   t.knobs[BLOCK] = t.is_staged && t.sides[1]->is_reduced ? 4 : 0;
   return t;
 }
@@ -144,7 +148,7 @@ static void try_sides(Candidates *found, Tiling t) {
     start_from(found, unrolled(first_guess(t)));
     Tiling whole = unrolled(first_guess(staged));
     start_from(found, whole);
-    if (whole.knobs[BLOCK] && t.sum->size > WHOLE_DEPTH / 3)
+    if (whole.knobs[BLOCK] && t.sum->size > WHOLE_DEPTH / 2)
       start_from(found, with_short_block(whole));
   }
   if (t.c->survey->points < REPACKED_POINTS)
@@ -219,6 +223,33 @@ static void write_tile(const Tiling *t, const Shape *shape) {
   }
 }
 
+static bool reads_windows_in_place(const Tiling *t) {
+  EACH (operand, t->sum->operands)
+    if (operand.distinct < 1 && !t->is_staged)
+      return true;
+  return false;
+}
+
+/* A tail's mask would cost an instruction for each of a window's many loads. Small weights that lie
+ * along the taps are turned if a thread could then load neighbours together. Otherwise the
+ * assembler must be kept from loading a large tile's all at once. */
+static void write_windows(const Tiling *t, const Shape *shape) {
+  Survey *s = t->c->survey;
+  const Cut *first = shape->cuts;
+  s->plan.tuck = true;
+  if (shape->steps > 1 || shape->points < LARGE_TILE || t->along_depth)
+    return;
+  EACH (operand, t->sum->operands)
+    if (operand.distinct >= 1 && walk_of(first->group, operand).first > 2 &&
+        first->width * fine_registers(t, first) > 1 && s->points >= TURNED_POINTS &&
+        source_of(t->c, operand).bytes * SMALL_SHARE < s->bytes) {
+      add_repack(s, operand.op, first->group->axes);
+      return;
+    }
+  int64_t subgroups = ceil_div(shape->threads, s->machine->subgroup_size);
+  s->plan.resident = (int)(WINDOW_SUBGROUPS / subgroups);
+}
+
 bool plan_contraction_for_threads(const Contraction *c) {
   const Sum *sum = c->sums.at;
   Tiling t =
@@ -240,5 +271,7 @@ bool plan_contraction_for_threads(const Contraction *c) {
     if (t.repacked >> operand.number & 1)
       add_repack(c->survey, operand.op, t.sides[side_along(&t, operand)]->axes);
   }
+  if (reads_windows_in_place(&t))
+    write_windows(&t, &shape);
   return true;
 }

@@ -24,7 +24,6 @@ enum {
   USUAL_WORKGROUP = 96, /* or more, to keep all of a core's schedulers fed */
   LARGEST_WORKGROUP = 512,
   UNROLLED_COPIES = 16,  /* of a thread, in a fill that can run ahead */
-  HELD_READS = 512,      /* of one staged operand */
   LOADED_REGISTERS = 64, /* that are filled in one wait */
 };
 
@@ -53,8 +52,9 @@ static void cut_depth(const Tiling *t, const Sum *sum, Shape *shape) {
     cut->width = take(cut, t->knobs[WIDTH], false);
     cut->threads = take(cut, t->knobs[DEPTH_THREADS], false);
   }
-  /* Under a later reduction, an operand can stay in registers if one step takes all of it. */
-  bool is_whole = shape->reducing && first->size <= INT64_C(1) << knob;
+  /* One step that takes all of the depth has no padding, and under a later reduction its operand
+   * can stay in registers. */
+  bool is_whole = first->size <= INT64_C(1) << knob;
   cut->registers = take(cut, knob, !t->is_staged || first->size <= SMALL_LOOP || is_whole);
   if (!t->along_depth)
     cut->threads = take(cut, t->knobs[DEPTH_THREADS], false);
@@ -266,11 +266,12 @@ static void add_staged(const Tiling *t, const Shape *shape, Operand operand, dou
   bool divides = is_irregular(shape, operand.source) || (!has_ring(shape) && copy_width <= 1);
   double each = divides ? 16 : is_masked(shape, operand.source) ? 5 : 3 / copy_width;
   demand->instructions += (1 + 0.3 * (double)width) * count + copies * (operand.cost + each);
-  if (copies * block_of_steps(shape) > UNROLLED_COPIES * fmax(copy_width, 1) && has_ring(shape))
+  if (copies * block_of_steps(shape) > UNROLLED_COPIES * fmax(copy_width, 1) &&
+      (has_ring(shape) || !shape->reducing))
     demand->instructions = INFINITY;
-  /* Without a loop, the assembler reads so far ahead that it spills. */
-  if (shape->steps == 1 && !shape->reducing && own > HELD_READS)
-    demand->instructions = INFINITY;
+  /* Without a loop, the assembler reads far ahead. */
+  if (shape->steps == 1 && !shape->reducing)
+    demand->registers += own / 4;
   /* Vectors along the depth put a multiply-add's operands in the same banks of registers. */
   bool reads_along_depth = width > 1 && walk_of(shape->depth->group, operand).stride == 1;
   demand->slowdown = reads_along_depth && t->sum->cost == 1 ? 1.08 : demand->slowdown;
@@ -459,6 +460,9 @@ double time_on_threads(const Tiling *t) {
   double time = each / resident *
                 (LATENCY + loops * (shape.steps * time_for(t, &shape, step, resident, wait) +
                                     time_for(t, &shape, finish, resident, 0)));
+  /* Small workgroups that start while a repacking kernel ends are not spread evenly. */
+  time *= t->repacked && resident > 4 && shape.threads < USUAL_WORKGROUP ? 1 + 0.3 * resident / each
+                                                                         : 1;
   time *= shape.threads < USUAL_WORKGROUP && t->is_staged ? 1.04 : 1;
   /* A workgroup's threads wait for their windows together, so it takes many to hide that. */
   EACH (operand, sum->operands)

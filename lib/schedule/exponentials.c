@@ -192,7 +192,7 @@ void tile_maximum(Tiler *t, Dependent d) {
 }
 
 /* scale (x - shift) + lift, in one instruction for each x, where the shift is moderate. Rounding
- * the shift's part errs no more than the sum behind x does. */
+ * the shift's part errs no more than the op behind x does. */
 static Value folded_exponent(Builder *b, Tier tier, double scale, int lift) {
   Value zero = number_like(b, tier.x, 0), limit = number_like(b, tier.x, MODERATE_SHIFT / scale);
   Value is_moderate = compare_floats(b, F_OLT, unary(b, MATH_ABSF, tier.shift), limit);
@@ -204,10 +204,13 @@ static Value folded_exponent(Builder *b, Tier tier, double scale, int lift) {
                       rest);
 }
 
-static bool is_masked_sum(Value x) {
+/* Whether, masks apart, x is a sum or a capped one. */
+static bool has_own_error(Value x) {
   for (Value inner = x; !IS_NULL(inner); inner = unmasked(x, &(Value){NULL}, &(bool){false}))
     x = inner;
-  return is_plain_reduction(producer(x), ARITH_ADDF);
+  Value capped = unscaled(x, &(double){0});
+  return is_plain_reduction(producer(x), ARITH_ADDF) ||
+         (!IS_NULL(capped) && kind_of(producer(capped)) == MATH_TANH);
 }
 
 static Value weight_of(Tiler *t, Dependent d, const Running *r) {
@@ -217,7 +220,7 @@ static Value weight_of(Tiler *t, Dependent d, const Running *r) {
     return moving_factor(b, d, first.x, first.shift);
   double scale = scale_of(d) * (kind_of(d.chain.at[d.power - 1]) == MATH_EXP ? M_LOG2E : 1);
   Value exponent;
-  if (has_fragments(t->schedule) && is_masked_sum(d.x)) {
+  if (has_fragments(t->schedule) && has_own_error(d.x)) {
     exponent = folded_exponent(b, first, scale, r->lift);
   } else {
     exponent = binary(b, ARITH_SUBF, first.x, first.shift);

@@ -231,7 +231,8 @@ static void keep_costly_values(Survey *s) {
   }
 }
 
-/* A lone thread finds a short row in its cache again, which is cheaper than rescaling. */
+/* A lone thread finds a short row in its cache again, which is cheaper than rescaling. So is taking
+ * squares of a row that is kept. */
 static bool gains_from_one_pass(const Survey *s) {
   EACH (d, s->merged) {
     double bytes = bytes_of(type_of(d.x));
@@ -243,7 +244,8 @@ static bool gains_from_one_pass(const Survey *s) {
                    : (double)(dim->factors[REGISTER] * dim->factors[VECTOR]);
     }
     if (loops_along(s, named_axes(d.sum)).count &&
-        (s->machine->max_threads > 1 || bytes > KEPT_BYTES))
+        (s->machine->max_threads > 1 ? d.rule != RULE_SQUARES || !s->plan.stages.count
+                                     : bytes > KEPT_BYTES))
       return true;
   }
   return false;

@@ -70,10 +70,11 @@ static bool fits(const Chain *c, MatrixTile t, int64_t local_bytes) {
              local_bytes;
 }
 
-/* With fewer keys, if that makes it fit or leaves a smaller tail. */
+/* With fewer keys, if that makes it fit or leaves a smaller tail. A band's two edges cut the fewest
+ * steps if the keys divide the rows. */
 static MatrixTile fitted(const Chain *c, MatrixTile t, bool shares_core) {
   while (t.keys > 16 && !fits(c, t, c->s->machine->local_bytes / (shares_core ? 2 : 1)))
-    t.keys -= shares_core ? t.keys / 2 : 16;
+    t.keys -= shares_core || (is_banded(c) && t.keys > 64) ? t.keys / 2 : 16;
   t.keys = ceil_div(ceil_div(c->keys->size, ceil_div(c->keys->size, t.keys)), 16) * 16;
   return t;
 }
@@ -107,19 +108,19 @@ static bool make_box(Chain *c, Value value, Type type, const Dim *inner) {
   return true;
 }
 
-/* Whether the keys and the values are boxes. The rows' own operand is loaded only once. */
+static bool make_factor_box(Chain *c, Op sum, bool of_rows, const Dim *inner) {
+  Product product;
+  match_product(c->kernel, sum, &product);
+  int side = ((product.factors[0].axes & c->rows.set) != 0) != of_rows;
+  return make_box(c, product.factors[side].value, product.type, inner);
+}
+
+/* Whether the keys and the values are boxes. */
 static bool make_boxes(Chain *c) {
-  bool are_boxes = true;
-  EACH (sum, c->width ? LIST_OF(Ops, Op, c->scores, c->weighted.sum) : (Ops){0}) {
-    Product product;
-    match_product(c->kernel, sum, &product);
-    int keyed = (product.factors[0].axes & c->rows.set) != 0;
-    const Dim *inner = INDEX(sum) ? c->width : c->depth;
-    are_boxes &= make_box(c, product.factors[keyed].value, product.type, inner);
-    if (!INDEX(sum))
-      make_box(c, product.factors[!keyed].value, product.type, inner);
-  }
-  return are_boxes;
+  if (!c->width)
+    return true;
+  bool of_keys = make_factor_box(c, c->scores, false, c->depth);
+  return make_factor_box(c, c->weighted.sum, false, c->width) && of_keys;
 }
 
 static bool suits_producer(const Chain *c) {
@@ -164,8 +165,11 @@ static MatrixTile matrix_tile(Chain *c) {
   produced.width = ceil_div(t.width, BOX_GRAIN) * BOX_GRAIN;
   bool are_boxes = make_boxes(c);
   if (are_boxes && is_large && (produced.depth + produced.width >= PRODUCED_HEAD || has_one_step) &&
-      suits_producer(c))
+      suits_producer(c)) {
+    /* The rows' own operand is loaded only once, which only a producer's few threads do slowly. */
+    make_factor_box(c, c->scores, true, c->depth);
     return with_producer(c, produced);
+  }
   bool is_busy = c->width && TERMS_PER_OP * cost_of_score(c) > (double)(t.depth + t.width);
   t.subgroups = is_large && !is_busy ? 8 : 4;
   /* Threads that fetch in small pieces have more to hide, which takes a third workgroup. */

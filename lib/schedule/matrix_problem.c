@@ -197,6 +197,7 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
   bool turns = channels && LAST(channels->axes) == LAST(terms.axes);
   crosses &= !turns && can_transpose(p->bytes);
   flank->crosses |= crosses;
+  flank->has_windows |= is_window(p, load) && (turns || !must);
   if (turns || must || pays) {
     add_repack(p->survey, producer(factor.value), crosses ? flank->range.axes : terms.axes);
     flank->is_repacked = true;
@@ -242,9 +243,13 @@ static void read_finish(Problem *p, Op op) {
   for (Flank *flank = p->flanks; flank < p->flanks + 2; flank++) {
     int64_t run = is_narrow ? aligned_run(p->kernel, op, flank->range.axes) : 0;
     longest = max_of(longest, run);
-    if (is_narrow)
-      flank->has_results = (flank->has_results || !p->narrow_results) && bytes == 2 &&
-                           run * bytes == p->survey->machine->vector_bytes;
+    if (is_narrow) {
+      bool is_aligned = bytes == 2 && run * bytes == p->survey->machine->vector_bytes;
+      bool is_row = bytes == 2 && flank->range.axes.count == 1 &&
+                    first_step(p->kernel, op, (int)flank->range.axes.at[0]) == 1;
+      flank->has_results = (flank->has_results || !p->narrow_results) && is_aligned;
+      flank->has_rows = (flank->has_rows || !p->narrow_results) && (is_aligned || is_row);
+    }
     EACH (used, operands_of(p->kernel->arena, op))
       note_costly(p, flank, used);
   }

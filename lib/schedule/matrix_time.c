@@ -146,7 +146,7 @@ static const struct {
       memory_rate, store_rate, partial_rate, arithmetic_rate;
   double step, instruction, latency, finish, finish_load, launch, crowding,
       missing_line; /* cycles */
-  double straddling, alone, unhidden;
+  double straddling, alone, unhidden, refetched;
 } FED = {.product_rate = 2130,
          .local_rate = 133,
          .core_rate = 90,
@@ -168,11 +168,16 @@ static const struct {
          .missing_line = 5,
          .straddling = 1,
          .alone = 1.6,
-         .unhidden = 0.75};
+         .unhidden = 0.75,
+         .refetched = 0.6};
 
 enum {
-  TURNING_COST = 4, /* instructions, for a result that leaves through local memory */
-  RUN_COST = 16,    /* and for each run of those */
+  TURNING_COST = 4,    /* instructions, for a result that leaves through local memory */
+  RUN_COST = 16,       /* and for each run of those */
+  REALIGNING_COST = 2, /* for one that moves between lanes instead */
+  CACHED_INSTRUCTIONS = 3000,
+  CACHING_COLUMNS = 96,   /* up to which fetching each window again would take the longest */
+  CACHE_BYTES = 32 << 10, /* of local memory that are then left to the first cache */
 
   MOST_READERS = 3,    /* sets of as many threads as the producer has */
   MOST_COPIES = 16,    /* of each of its threads in a step */
@@ -200,15 +205,26 @@ static double slowest(int order, int count, const double *times) {
 #define SLOWEST(order, ...)                                                                        \
   slowest(order, COUNT(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
 
-bool turns_results(const Problem *p, Tiling t) {
+static bool has_awkward_results(const Problem *p, Tiling t) {
   return t.parts == 1 && p->narrow_results &&
          (!t.right->has_results || t.tile[1] % (2L * FRAGMENT_COLUMNS));
+}
+
+/* Teams move those between their lanes instead, where they can. */
+bool turns_results(const Problem *p, Tiling t) {
+  return has_awkward_results(p, t) && !(t.teams > 1 && t.right->has_rows && !t.left->has_windows &&
+                                        t.tile[1] >= (int64_t)COLUMN_LANES * FRAGMENT_COLUMNS);
+}
+
+bool caches_windows(Tiling t) {
+  return t.teams && t.left->has_windows && tile_of(t, 1) <= CACHING_COLUMNS;
 }
 
 int64_t slots_that_fit(const Problem *p, Tiling t, int residents) {
   Load l = load_of(p, t);
   double room =
       ((double)p->survey->machine->local_bytes + RESERVED_BYTES) / residents - RESERVED_BYTES;
+  room -= caches_windows(t) && residents == 1 ? CACHE_BYTES : 0;
   /* Each set of signals is aligned like a ring. */
   room -= SWIZZLE_PERIOD * (1 + 2 * p->products.count);
   room -= (double)(stages_columns(t) * t.right->costly.count *
@@ -294,7 +310,9 @@ static double time_with_producer(const Problem *p, Tiling t) {
   double all =
       p->batches * (double)t.left->range.size * (double)t.right->range.size * (double)t.parts;
   double bytes = all * (t.parts > 1 ? 4 * p->products.count : p->finish_bytes);
-  double turning = turns_results(p, t) ? TURNING_COST + (double)RUN_COST / p->result_run : 0;
+  double turning = turns_results(p, t)         ? TURNING_COST + (double)RUN_COST / p->result_run
+                   : has_awkward_results(p, t) ? REALIGNING_COST + 2 * (p->result_run == 1)
+                                               : 0;
   double work =
       t.parts > 1 ? 0 : l.rows * l.columns * (p->finish_cost + 1 + turning) / FED.arithmetic_rate;
   double finish =
@@ -305,6 +323,10 @@ static double time_with_producer(const Problem *p, Tiling t) {
   double next = t.teams == 1
                     ? loop + finish
                     : SLOWEST(3, loop + FED.unhidden * work, (loop + finish) / (double)t.teams);
+  /* An epilogue is straight code. A long one is fetched again for each tile, which shows once the
+   * products no longer hide it. */
+  if (l.rows * l.columns / l.threads * p->finish_cost > CACHED_INSTRUCTIONS)
+    next += fmax(work - loop / 2, 0) * FED.refetched;
   /* Memory is slower where tiles share its lines. */
   bool splits_lines =
       t.tile[1] < t.right->range.size && t.tile[1] * 2 % p->survey->machine->line_bytes;

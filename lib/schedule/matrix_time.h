@@ -28,6 +28,8 @@ double tiles_of(const Problem *p, Tiling t);
 bool stages_columns(Tiling t);
 /* Whether its results do. */
 bool turns_results(const Problem *p, Tiling t);
+/* Whether the taps of a window should find their neighbours' data in the first cache. */
+bool caches_windows(Tiling t);
 /* Whether its last tiles should move back, which must leave the operands' rows aligned. */
 bool is_tucked(Tiling t);
 /* With a producer, the slots that fit if `residents` workgroups share a core. */

@@ -273,6 +273,7 @@ static void write_tiling(Problem *p, Tiling t, int64_t summing_subgroups) {
   for (int i = 0; stages_columns(t) && i < t.right->costly.count; i++)
     add_stage(p->survey, t.right->costly.at[i], 0, true);
   p->survey->plan.tuck = is_tucked(t);
+  p->survey->plan.cached = caches_windows(t);
   p->survey->plan.producer = t.teams > 0;
   p->survey->plan.persistent = is_persistent(p, t);
   p->survey->plan.teams = (int)t.teams;

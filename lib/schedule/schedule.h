@@ -45,6 +45,7 @@ typedef struct {
   bool producer;  /* threads of their own fill the rings */
   int persistent; /* workgroups on each core, which then share out the grid; or 0 */
   int teams;      /* copies of the threads, which take the workgroup's tiles in turn */
+  bool cached;    /* the copies that threads start pass through the first cache */
   bool direct;    /* matrix operands go straight to registers */
   bool backwards; /* grid digits count down */
   int resident;   /* workgroups that a core's registers must have room for, or 0 */

@@ -62,14 +62,12 @@ static bool read_stage(Arena *arena, const char **at, Schedule *schedule, bool s
 }
 
 static bool read_word(Arena *arena, const char **at, Schedule *schedule) {
-  if (accept(at, "tuck")) {
-    schedule->tuck = true;
-    return true;
-  }
-  if (accept(at, "streaming")) {
-    schedule->streaming = true;
-    return true;
-  }
+  if (accept(at, "tuck"))
+    return schedule->tuck = true;
+  if (accept(at, "streaming"))
+    return schedule->streaming = true;
+  if (accept(at, "cached"))
+    return schedule->cached = true;
   if (accept(at, "direct"))
     return schedule->direct = true;
   if (accept(at, "bulk"))
@@ -154,6 +152,8 @@ const char *schedule_text(Arena *arena, Schedule schedule) {
     text = format(arena, "%s resident=%d", text, schedule.resident);
   if (schedule.teams > 1)
     text = format(arena, "%s teams=%d", text, schedule.teams);
+  if (schedule.cached)
+    text = format(arena, "%s cached", text);
   if (schedule.direct)
     text = format(arena, "%s direct", text);
   if (schedule.align.elements)

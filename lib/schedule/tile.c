@@ -367,6 +367,8 @@ static void pass_on_words(Tiler *t) {
              int_attr(cx, min_of(t->schedule.resident, max_of(cx->machine->threads_per_core /
                                                                   max_of(t->kernel->threads, 64),
                                                               1))));
+  if (t->schedule.cached)
+    set_attr(t->kernel->op, "cached", unit_attr(cx));
   if (t->schedule.direct)
     set_attr(t->kernel->op, "direct", unit_attr(cx));
   if (t->schedule.bulk && t->schedule.ring > 1)

@@ -41,8 +41,9 @@ static void write_copy(Writer *w) {
   Type type = mlirTypeAttrGetValue(attr_of(w->op, "type"));
   int bytes = (int)lanes_of(type) * bytes_of(type);
   int to = add_operand(w, 3), from = add_operand(w, 0);
-  const char *copy = format(w->arena, "cp.async.%s.shared.global [$%d], [$%d], %d",
-                            bytes == 16 ? "cg" : "ca", to, from, bytes);
+  const char *copy =
+      format(w->arena, "cp.async.%s.shared.global [$%d], [$%d], %d",
+             bytes == 16 && !has_attr(w->op, "cached") ? "cg" : "ca", to, from, bytes);
   Value mask = operand(w->op, 2);
   if (is_true(mask))
     append(&w->text, "%s;", copy);

@@ -78,6 +78,8 @@ void store_lanes(Distributor *d, Value value, Value buffer, Expr offset, Expr ma
 /* A vector at any offset, with a mask for each lane, from a buffer that the kernel only reads. */
 bool can_load_shifted(const Distributor *d, Value buffer, int64_t lanes);
 Value load_shifted(Distributor *d, Value buffer, Expr offset, Exprs masks);
+/* The word that starts so many bits into `low`. */
+Value funnel_shift(Builder *b, Value low, Value high, Value bits);
 
 /* One lane of a vector, or a scalar. */
 typedef struct {

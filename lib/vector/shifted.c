@@ -55,7 +55,7 @@ static Values guarded_words(Distributor *d, Value buffer, Expr start, Expr mask,
 }
 
 /* In the form that LLVM knows as one instruction. No step shifts by a whole word. */
-static Value funnel_shift(Builder *b, Value low, Value high, Value bits) {
+Value funnel_shift(Builder *b, Value low, Value high, Value bits) {
   Type word = type_of(low);
   Value rest = binary(b, ARITH_XORI, bits, int_constant(b, word, WORD_BITS - 1));
   high = binary(b, ARITH_SHLI, binary(b, ARITH_SHLI, high, int_constant(b, word, 1)), rest);

@@ -1,6 +1,8 @@
 // RUN: kopt-opt %s --target=sm_90a --kopt-import --kopt-simplify --kopt-fold-movement --kopt-fuse \
 // RUN:   --kopt-schedule | FileCheck %s
 // RUN: kopt-opt %s --target=sm_90a --emit=ptx | FileCheck %s --check-prefix=PTX
+// RUN: kopt-opt %s --target=sm_90a --emit=ptx | grep "cp.async.ca.*, 16"
+// RUN: kopt-opt %s --target=sm_90a --emit=ptx | sed -n "/entry odd_results/,$ p" | grep st.global.v4
 
 // CHECK-LABEL: @large
 // CHECK: 0:subgroup=8 0:rows=16 1:columns=256 2:register=64 ring=4 bulk producer persistent=1"
@@ -87,4 +89,26 @@ func.func @groups(%x: tensor<8192x9x32x4xbf16>, %w: tensor<32x4x9x4xbf16>) -> te
   %y = "ktensor.contract"(%x, %w) {left = array<i64: 0, 1, 2, 3>, right = array<i64: 2, 4, 1, 3>, result = array<i64: 0, 2, 4>}
     : (tensor<8192x9x32x4xbf16>, tensor<32x4x9x4xbf16>) -> tensor<8192x32x4xbf16>
   return %y : tensor<8192x32x4xbf16>
+}
+
+// Few filters leave the time to fetching, so the taps share the first cache.
+// CHECK-LABEL: @few_filters
+// CHECK: bulk producer persistent=1 cached
+func.func @few_filters(%x: tensor<64x58x58x128xbf16>, %w: tensor<64x3x3x128xbf16>) -> tensor<64x56x56x64xbf16> {
+  %windows = "ktensor.window"(%x) {axes = array<i64: 1, 2>, extents = array<i64: 3, 3>, strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>}
+    : (tensor<64x58x58x128xbf16>) -> tensor<64x56x56x128x3x3xbf16>
+  %y = "ktensor.contract"(%windows, %w) {left = array<i64: 0, 1, 2, 3, 4, 5>, right = array<i64: 6, 4, 5, 3>, result = array<i64: 0, 1, 2, 6>}
+    : (tensor<64x56x56x128x3x3xbf16>, tensor<64x3x3x128xbf16>) -> tensor<64x56x56x64xbf16>
+  return %y : tensor<64x56x56x64xbf16>
+}
+
+// Teams store odd rows in whole vectors, with no buffer.
+// CHECK-LABEL: @odd_results
+// CHECK: teams={{[23]}}
+func.func @odd_results(%a: tensor<30000x512xbf16>, %b: tensor<1881x512xbf16>) -> tensor<30000x1881xbf16> {
+  %c = "ktensor.contract"(%a, %b) {left = array<i64: 0, 1>, right = array<i64: 2, 1>, result = array<i64: 0, 2>}
+    : (tensor<30000x512xbf16>, tensor<1881x512xbf16>) -> tensor<30000x1881xf32>
+  %t = math.tanh %c : tensor<30000x1881xf32>
+  %y = arith.truncf %t : tensor<30000x1881xf32> to tensor<30000x1881xbf16>
+  return %y : tensor<30000x1881xbf16>
 }

@@ -11,6 +11,7 @@
  * Narrow results leave through local memory too, since a thread holds only two of them in a row. */
 #include "schedule/product.h"
 #include "schedule/schedule.h"
+#include "vector/matrix/exchange.h"
 #include "vector/matrix/walk.h"
 
 enum { UNROLLED_FILLS = 64, UNROLLED_STORES = 16, MOST_POINTS = 4096, SHORTEST_LINE = 32 };
@@ -280,6 +281,11 @@ static bool has_room(Rewriter *r, int64_t bytes) {
   return true;
 }
 
+static bool has_teams(Kernel *kernel) {
+  Ints words = ints_of(kernel->arena, kernel->op, "producer");
+  return words.count == PRODUCER_FIELDS && words.at[PRODUCER_TEAMS] > 1;
+}
+
 /* Its rows in local memory are padded by a vector, so that neighbouring ones start in other banks.
  * In a loop, the buffer could not take the place of the operands. */
 static bool plan_relayout(Rewriter *r, Op store, Relayout *relayout) {
@@ -293,8 +299,10 @@ static bool plan_relayout(Rewriter *r, Op store, Relayout *relayout) {
     return false;
   AxisSet fast = all & (runs_along(old, store, all & r->rows) ? r->rows : r->columns);
   int64_t width = width_along(old, store, fast);
-  /* In misaligned rows, the short runs of an exchange would each write parts of two sectors. */
-  if (width * bytes == r->machine->vector_bytes && exchanged_width(old, store, all))
+  /* Moving misaligned rows between lanes takes more instructions, but teams cannot share a buffer.
+   */
+  if ((width * bytes == r->machine->vector_bytes && exchanged_width(old, store, all)) ||
+      (has_teams(old) && can_realign(old, store, all)))
     return false;
   int64_t row = tile_size(old, fast) + r->machine->vector_bytes / bytes;
   relayout->size = row * tile_size(old, all & ~fast);

@@ -4,11 +4,7 @@
  *   pair of lane   0  1  2  3 | 0  1  2  3 | ...   ->   0  0  0  0 | 1  1  1  1 | ...
  *
  * which takes one shuffle for each pair, and neither local memory nor a barrier. */
-#include "schedule/product.h"
-#include "vector/distribute.h"
-#include "vector/matrix/walk.h"
-
-enum { PAIR = FRAGMENT_COLUMNS / COLUMN_LANES };
+#include "vector/matrix/exchange.h"
 
 /* The columns' digits are a register, a lane and a vector digit, in that order. -1 if there are
  * none such. */
@@ -47,15 +43,23 @@ static bool follows_data(Kernel *kernel, Op op, int block) {
   return false;
 }
 
-int64_t exchanged_width(Kernel *kernel, Op op, AxisSet digits) {
+int exchanging_block(Kernel *kernel, Op op, AxisSet digits) {
   const Machine *machine = kernel->cx->machine;
   Access access = access_of(op);
   if (!machine->matrix_count || has_opaque_matrices(machine) || is_local(access.buffer) ||
       bits_of(type_of(access.value)) != 16 || axes_at(kernel, CLUSTER))
-    return 0;
+    return -1;
   int block = register_of_columns(kernel, digits);
   if (block < 0 || tile_size(kernel, digits & axes_at(kernel, LANE)) != machine->subgroup_size ||
       follows_data(kernel, op, block))
+    return -1;
+  return block;
+}
+
+int64_t exchanged_width(Kernel *kernel, Op op, AxisSet digits) {
+  Access access = access_of(op);
+  int block = exchanging_block(kernel, op, digits);
+  if (block < 0)
     return 0;
   for (int64_t pairs = gcd_of(COLUMN_LANES, size_of(kernel, block)); pairs > 1; pairs /= 2) {
     int64_t width = PAIR * pairs;
@@ -69,22 +73,25 @@ int64_t exchanged_width(Kernel *kernel, Op op, AxisSet digits) {
   return 0;
 }
 
-/* Word j of lane i trades places with word i of lane j, one bit of their numbers at a time. */
-static void transpose_words(Distributor *d, Values words) {
+Value word_from(Distributor *d, Value word, Expr lane) {
+  Value source = write_integer(&d->writer, &d->b, lane, int_type(d->b.cx, 32));
+  return result(BUILD(&d->b, KVECTOR_SHUFFLE, .operands = VALUES(word, source),
+                      .results = TYPES(type_of(word))),
+                0);
+}
+
+/* One bit of their numbers at a time. */
+void transpose_words(Distributor *d, Values words) {
   Builder *b = &d->b;
   Expr lane = expr_modulo(d->thread, d->machine->subgroup_size);
   for (int bit = 1; bit < words.count; bit *= 2) {
     Expr is_upper = expr_nonnegative(expr_plus(expr_modulo(expr_over(d->thread, bit), 2), -1));
     Value upper = write_condition(&d->writer, b, is_upper);
-    Value partner = write_integer(&d->writer, b, expr_xor(lane, expr_constant(lane->algebra, bit)),
-                                  int_type(b->cx, 32));
+    Expr partner = expr_xor(lane, expr_constant(lane->algebra, bit));
     for (int j = 0; j < words.count; j++) {
       if (j & bit)
         continue;
-      Value sent = choose(b, upper, words.at[j], words.at[j + bit]);
-      Value taken = result(BUILD(b, KVECTOR_SHUFFLE, .operands = VALUES(sent, partner),
-                                 .results = TYPES(type_of(sent))),
-                           0);
+      Value taken = word_from(d, choose(b, upper, words.at[j], words.at[j + bit]), partner);
       words.at[j] = choose(b, upper, taken, words.at[j]);
       words.at[j + bit] = choose(b, upper, words.at[j + bit], taken);
     }
@@ -130,18 +137,26 @@ static Runs runs_of(Distributor *d, Access access, int64_t pairs) {
   return runs;
 }
 
-static void store_runs(Distributor *d, Op store, Runs runs) {
+Value word_of(Distributor *d, Value pair) {
+  return lane_in(d, as_vector_of(d, pair, int_type(d->b.cx, 32)), 0);
+}
+
+void store_words(Distributor *d, Op store, Values words, Expr offset, Expr mask) {
   Access access = access_of(store);
-  Share share = share_of(d, access.value);
+  store_lanes(d, as_vector_of(d, vector_of(&d->b, words), element_of(type_of(access.value))),
+              access.buffer, offset,
+              expr_and(mask, is_first_thread_of(d, tile_digits(type_of(access.value)))),
+              has_attr(store, "streaming"));
+}
+
+static void store_runs(Distributor *d, Op store, Runs runs) {
+  Share share = share_of(d, access_of(store).value);
   EACH (run, runs) {
     Values words = {0};
     EACH (piece, run.pieces)
-      PUSH(d->arena, words,
-           lane_in(d, as_vector_of(d, share.pieces.at[piece], int_type(d->b.cx, 32)), 0));
+      PUSH(d->arena, words, word_of(d, share.pieces.at[piece]));
     transpose_words(d, words);
-    store_lanes(d, as_vector_of(d, vector_of(&d->b, words), element_of(type_of(access.value))),
-                access.buffer, run.offset, expr_and(run.mask, is_first_thread_of(d, share.digits)),
-                has_attr(store, "streaming"));
+    store_words(d, store, words, run.offset, run.mask);
   }
 }
 
@@ -166,9 +181,12 @@ static void load_runs(Distributor *d, Access access, Runs runs, int pairs) {
 
 bool distribute_exchanged(Distributor *d, Op op) {
   Access access = access_of(op);
-  int pairs = d->has_products
-                  ? (int)exchanged_width(d->old, op, tile_digits(type_of(access.value))) / PAIR
-                  : 0;
+  if (!d->has_products)
+    return false;
+  AxisSet digits = tile_digits(type_of(access.value));
+  int pairs = (int)exchanged_width(d->old, op, digits) / PAIR;
+  if (is_store(op) && pairs < COLUMN_LANES && store_realigned(d, op))
+    return true;
   if (pairs && is_store(op))
     store_runs(d, op, runs_of(d, access, pairs));
   else if (pairs)

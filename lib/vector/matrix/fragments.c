@@ -338,7 +338,8 @@ void distribute_copy(Distributor *d, Op op) {
               VALUES(operand(op, 0), write_offset(&d->writer, &d->b, at[0], d->machine->index_bits),
                      is_cut ? local_offset(d, at[1]) : write_condition(&d->writer, &d->b, at[1]),
                      share_of(d, operand(op, 3)).pieces.at[0], local_offset(d, at[2])),
-          .attrs = ATTRS({"type", mlirTypeAttrGet(piece_type(d, tile))}));
+          .attrs = ATTRS({"type", mlirTypeAttrGet(piece_type(d, tile))},
+                         {"cached", attr_of(d->old->op, "cached")}));
   }
 }
 

@@ -21,10 +21,6 @@ void extend_walk(Kernel *old, Axes *axes, Walk *walk, AxisSet taken, Level level
 Walk threads_walk(Kernel *old, Axes *axes, Ints from, int64_t threads, int64_t width,
                   int64_t most_unrolled);
 
-/* How many neighbouring columns each lane can move at once, if the lanes of a row exchange their
- * pairs first. 0 if the access cannot be done so. `digits` are those of its tile. */
-int64_t exchanged_width(Kernel *kernel, Op access, AxisSet digits);
-
 /* Copies what `values` need, with the walks' old digits read off their new ones. */
 Copier remake(Kernel *old, Kernel *kernel, Copier *outer, Builder *b, Walks walks, Values values);
 /* Whether that can be done: nothing that they need reduces along tile digits. */

@@ -148,11 +148,17 @@ void add_repack(Survey *s, Op op, Ints along) {
     PUSH(s->kernel->arena, s->plan.repacks, (Repack){value, (int)LAST(along)});
 }
 
+/* Whether a lone thread may take more steps than the likely one. */
+static bool is_outgrown(const Survey *s, const Dim *dim) {
+  return s->machine->max_threads == 1 && dim->extent->high > dim->size;
+}
+
 static Dims loops_along(const Survey *s, AxisSet axes) {
   Dims loops = {0};
   EACH (dim, s->dims)
     if ((dim->set & axes) &&
-        (dim->factors[SERIAL] > 1 || (dim->rest == SERIAL && steps_left(dim) > 1)))
+        (dim->factors[SERIAL] > 1 ||
+         (dim->rest == SERIAL && (steps_left(dim) > 1 || is_outgrown(s, dim)))))
       PUSH(s->kernel->arena, loops, dim);
   return loops;
 }

@@ -13,7 +13,8 @@
 enum {
   KEPT_ROW = 1 << 15,
   LIKELY_KEPT = 1 << 11,
-  SHORT_ROW = 256, /* leaves most of a workgroup idle */
+  SHORT_VECTORS = 5, /* in a row that a CPU takes one vector at a time */
+  SHORT_ROW = 256,   /* leaves most of a workgroup idle */
   LIKELY_SHORT = 32,
   LONG_ROW = 1 << 15, /* takes one workgroup longer than a launch */
   LONG_COLUMN = 1 << 11,
@@ -120,11 +121,12 @@ static Classes classes_of_product(Survey s, int64_t multiple) {
 static Classes classes_of_kept_rows(const Survey *s) {
   Classes classes = {0};
   Arena *arena = s->kernel->arena;
-  int64_t whole = s->machine->vector_bytes / s->widest, lanes = min_of(whole, 32 / s->widest);
-  if (s->dims.count > 1 && lanes > 1) {
-    PUSH(arena, classes, (Class){lanes, KEPT_ROW, .is_large = true, .likely = LIKELY_KEPT});
+  int64_t whole = s->machine->vector_bytes / s->widest;
+  if (s->dims.count > 1 && whole > 1) {
+    PUSH(arena, classes, (Class){1, SHORT_VECTORS * whole, .likely = whole});
+    PUSH(arena, classes, (Class){whole, KEPT_ROW, .is_large = true, .likely = LIKELY_KEPT});
     int64_t shifted = whole * vectors_to_shift(s, true);
-    if (lanes == whole && may_halve_vectors(s) && s->machine->vector_bytes > BUFFER_ALIGNMENT)
+    if (may_halve_vectors(s) && s->machine->vector_bytes > BUFFER_ALIGNMENT)
       PUSH(arena, classes, (Class){whole / 2, shifted, .is_large = true, .likely = shifted / 2});
     shifted = whole * vectors_to_shift(s, false);
     PUSH(arena, classes, (Class){1, shifted, .is_large = true, .likely = shifted / 2});

@@ -44,7 +44,7 @@ double points_along(const Kernel *kernel, AxisSet axes) {
   return expected_points(kernel, likely_in(kernel), axes);
 }
 
-static double guessed_points(const Survey *s, AxisSet axes) {
+double points_over(const Survey *s, AxisSet axes) {
   return expected_points(s->kernel, s->likely, axes);
 }
 
@@ -74,7 +74,7 @@ static void find_streams(Survey *s) {
   Kernel *kernel = s->kernel;
   Map counted = {.arena = kernel->arena};
   EACH_OP (op, kernel->body) {
-    double points = guessed_points(s, op_axes(kernel, op));
+    double points = points_over(s, op_axes(kernel, op));
     s->points = points > s->points ? points : s->points;
     s->work += points * op_cost(kernel, op);
     if (!is_load(op) && !is_store(op))
@@ -106,7 +106,7 @@ static bool is_data(Kernel *kernel, Op op) {
 static int widest_value(const Survey *s) {
   int widest = 1;
   EACH_OP (op, s->kernel->body)
-    if (is_data(s->kernel, op) && 8 * guessed_points(s, op_axes(s->kernel, op)) > s->points)
+    if (is_data(s->kernel, op) && 8 * points_over(s, op_axes(s->kernel, op)) > s->points)
       widest = (int)max_of(widest, bytes_of(type_of(result(op, 0))));
   return widest;
 }
@@ -196,7 +196,7 @@ static Dim *dim_from(const Survey *s, int first, const int *next_inner) {
   dim->size = guess(dim->extent);
   EACH (axis, expr_is_constant(dim->extent) ? (Ints){0} : dim->axes)
     if (likely_extent(s->likely, (int)axis))
-      dim->size = (int64_t)fmin(guessed_points(s, dim->set), (double)MAX_EXTENT);
+      dim->size = (int64_t)fmin(points_over(s, dim->set), (double)MAX_EXTENT);
   dim->ordered = dim->set & ordered_axes(kernel);
   dim->is_phase = dim->axes.count == 1 && counts_phases(kernel, kernel->axes.at[first]);
   for (Level level = GRID; level < LEVEL_COUNT; level++)
@@ -257,7 +257,7 @@ static void find_roles(Survey *s) {
       diverging |= is_bool(type_of(guard)) ? value_axes(kernel, guard) : 0;
     }
     /* A short reduction can be done again for each part of another axis. */
-    bool is_long = is_reduce(op) && guessed_points(s, named_axes(op)) > SHORT_REDUCTION;
+    bool is_long = is_reduce(op) && points_over(s, named_axes(op)) > SHORT_REDUCTION;
     *mine |= is_long ? ~value_axes(kernel, result(op, 0)) : is_reduce(op) ? named_axes(op) : 0;
     map_put(&finished, op.ptr, mine);
   }

@@ -55,6 +55,7 @@ Survey survey_expecting(Kernel *kernel, Ints likely);
 /* Gives `total` to the last dynamic one of `axes`, with the others as small as may be. */
 void expect_points(const Kernel *kernel, Ints likely, AxisSet axes, int64_t total);
 double points_along(const Kernel *kernel, AxisSet axes); /* with dynamic extents guessed */
+double points_over(const Survey *s, AxisSet axes);       /* as the survey expects them */
 int op_cost(Kernel *kernel, Op op);                      /* in simple instructions */
 bool is_heavy(const Survey *survey, Stream stream);
 /* Elements between neighbours along `dim`: 0 if the stream ignores it, and huge if unknown. */

@@ -45,7 +45,22 @@ Values apply_merge(Distributor *d, Block merge, Values first, Values second) {
   return operands;
 }
 
+/* A scalar that differs within a thread's share has no value, but only an expression. */
+static bool reads_digits(Distributor *d, Op op) {
+  Exprs digits = variables_of(d->old, d->registers | d->vectors);
+  EACH (used, operands_of(d->arena, op))
+    if ((mlirTypeIsAIndex(type_of(used)) ||
+         (!is_tensor(type_of(used)) && is_bool(type_of(used)))) &&
+        expr_depends_on_any(read_expr(d->old->algebra, used), digits))
+      return true;
+  return false;
+}
+
 static void distribute_elementwise(Distributor *d, Op op) {
+  if (!is_tensor(type_of(result(op, 0))) && reads_digits(d, op)) {
+    fail(d->b.cx, location_of(op), "this %s of a tile's indices cannot be followed", name_of(op));
+    return;
+  }
   Share shares[operand_count(op)];
   for (int i = 0; i < operand_count(op); i++)
     shares[i] = share_of(d, operand(op, i));

@@ -7,13 +7,6 @@
 
 enum { LEAST_DEPTH = 4, MAX_OPERANDS = 8, MAX_SUMS = 4, MAX_RESULT_DIMS = 8, MERGED_DIMS = 3 };
 
-static double points_over(const Survey *s, AxisSet axes) {
-  double points = 1;
-  EACH (dim, s->dims)
-    points *= dim->set & axes ? (double)dim->size : 1;
-  return points;
-}
-
 static int64_t alignment_along(const Survey *s, Stream stream, AxisSet axes) {
   Exprs own = variables_of(s->kernel, axes);
   return gcd_of(max_of(buffer_alignment(stream.buffer) / stream.element_bytes, 1),

@@ -406,12 +406,15 @@ int narrowest_operand(const Tiling *t) {
   return (int)bytes;
 }
 
+/* An operand that is widened or unpacked is written, and read again, at its full size. */
 static double repacking_time(const Tiling *t) {
   double time = 0;
-  EACH (operand, t->sum->operands)
+  EACH (operand, t->sum->operands) {
+    double source = source_of(t->c, operand).bytes;
+    double growth = points_over(t->c->survey, operand.axes) * operand.bytes - source;
     if (t->repacked >> operand.number & 1)
-      time +=
-          LAUNCH_CYCLES + 2.2 * source_of(t->c, operand).bytes / MEMORY_RATE / machine_of(t)->cores;
+      time += LAUNCH_CYCLES + 2.2 * (source + fmax(growth, 0)) / MEMORY_RATE / machine_of(t)->cores;
+  }
   return time;
 }
 

@@ -239,14 +239,16 @@ static void write_windows(const Tiling *t, const Shape *shape) {
   s->plan.tuck = true;
   if (shape->steps > 1 || shape->points < LARGE_TILE || t->along_depth)
     return;
+  int64_t subgroups = ceil_div(shape->threads, s->machine->subgroup_size);
+  /* That takes more registers, which leave room only for small workgroups. */
+  bool may_turn = first->width * fine_registers(t, first) > 1 && s->points >= TURNED_POINTS &&
+                  subgroups <= s->machine->schedulers;
   EACH (operand, t->sum->operands)
-    if (operand.distinct >= 1 && walk_of(first->group, operand).first > 2 &&
-        first->width * fine_registers(t, first) > 1 && s->points >= TURNED_POINTS &&
+    if (may_turn && operand.distinct >= 1 && walk_of(first->group, operand).first > 2 &&
         source_of(t->c, operand).bytes * SMALL_SHARE < s->bytes) {
       add_repack(s, operand.op, first->group->axes);
       return;
     }
-  int64_t subgroups = ceil_div(shape->threads, s->machine->subgroup_size);
   s->plan.resident = (int)(WINDOW_SUBGROUPS / subgroups);
 }
 

@@ -473,11 +473,12 @@ double time_on_threads(const Tiling *t) {
       time *= 1 + 0.5 / resident;
   double results = t->c->survey->points / (double)sum->size;
   results *= shape.reducing ? 2 / (double)shape.reducing->group->size : 1;
-  double bytes = t->c->survey->bytes + step.waste +
-                 (shape.parts > 1 ? 2 * results * (double)shape.parts * t->c->bytes : 0);
+  double partials = shape.parts > 1 ? results * (double)shape.parts * t->c->bytes : 0;
+  double bytes = t->c->survey->bytes + step.waste + partials;
+  double merging = partials ? LAUNCH_CYCLES + partials / MEMORY_RATE / machine->cores : 0;
 
   return soft_max(time, bytes / MEMORY_RATE / machine->cores) *
              (1 + (t->along_depth ? 1e-4 * (double)shape.points : 0)) +
-         (shape.parts > 1 ? LAUNCH_CYCLES : 0) + repacking_time(t) +
+         merging + repacking_time(t) +
          FETCH_CYCLES * (double)shape.points;
 }

@@ -11,6 +11,7 @@ enum {
   TURNED_POINTS = 1 << 30,   /* and one that saves only a tenth */
   SMALL_SHARE = 64,
   LARGE_TILE = 1024,     /* points of one thread */
+  HELD_BYTES = 192,      /* of its sums */
   WINDOW_SUBGROUPS = 16, /* on a core, which leaves each thread 128 registers */
   HOPELESS = 4,          /* times the best, for a first guess */
 };
@@ -237,7 +238,8 @@ static void write_windows(const Tiling *t, const Shape *shape) {
   Survey *s = t->c->survey;
   const Cut *first = shape->cuts;
   s->plan.tuck = true;
-  if (shape->steps > 1 || shape->points < LARGE_TILE || t->along_depth)
+  if (shape->steps > 1 || shape->points < LARGE_TILE || t->along_depth ||
+      shape->points / t->sum->size * t->sum->states * t->c->bytes > HELD_BYTES)
     return;
   int64_t subgroups = ceil_div(shape->threads, s->machine->subgroup_size);
   /* That takes more registers, which leave room only for small workgroups. */

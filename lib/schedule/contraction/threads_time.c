@@ -479,6 +479,5 @@ double time_on_threads(const Tiling *t) {
 
   return soft_max(time, bytes / MEMORY_RATE / machine->cores) *
              (1 + (t->along_depth ? 1e-4 * (double)shape.points : 0)) +
-         merging + repacking_time(t) +
-         FETCH_CYCLES * (double)shape.points;
+         merging + repacking_time(t) + FETCH_CYCLES * (double)shape.points;
 }

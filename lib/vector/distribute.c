@@ -110,6 +110,12 @@ static void distribute_check(Distributor *d, Op op) {
   Value holds = lane_in(d, all, 0);
   for (int64_t lane = 1; lane < lane_count(d, share.digits); lane++)
     holds = binary(&d->b, ARITH_ANDI, holds, lane_in(d, all, lane));
+  /* A spare thread repeats another's loads, and may find what that has since stored in place. */
+  Expr is_spare = is_subset(d->threads, share.digits)
+                      ? expr_not(is_first_thread_of(d, share.digits))
+                      : expr_constant(d->old->algebra, 0);
+  if (!expr_is(is_spare, 0))
+    holds = binary(&d->b, ARITH_ORI, holds, write_condition(&d->writer, &d->b, is_spare));
   build_like(&d->b, op, VALUES(holds), (Types){0});
 }
 

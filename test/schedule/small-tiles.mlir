@@ -31,3 +31,18 @@ func.func @depthwise(%x: tensor<128x56x56x96xf16>, %w: tensor<96x7x7xf16>) -> te
     : (tensor<128x56x56x96x7x7xf16>, tensor<96x7x7xf16>) -> tensor<128x56x56x96xf16>
   return %y : tensor<128x56x56x96xf16>
 }
+
+// A tile of one long row loads so much that a cap on its registers would make it spill.
+// CHECK-LABEL: @long_row
+// CHECK: 2:register=34
+// CHECK-NOT: resident
+func.func @long_row(%x: tensor<504x19x68x59xf16>, %w: tensor<59x7x7xf16>) -> tensor<504x19x68x59xf16> {
+  %zero = arith.constant 0.0 : f16
+  %padded = "ktensor.pad"(%x, %zero) {low = array<i64: 0, 3, 3, 0>, high = array<i64: 0, 3, 3, 0>}
+    : (tensor<504x19x68x59xf16>, f16) -> tensor<504x25x74x59xf16>
+  %windows = "ktensor.window"(%padded) {axes = array<i64: 1, 2>, extents = array<i64: 7, 7>, strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>}
+    : (tensor<504x25x74x59xf16>) -> tensor<504x19x68x59x7x7xf16>
+  %y = "ktensor.contract"(%windows, %w) {left = array<i64: 0, 1, 2, 3, 4, 5>, right = array<i64: 3, 4, 5>, result = array<i64: 0, 1, 2, 3>}
+    : (tensor<504x19x68x59x7x7xf16>, tensor<59x7x7xf16>) -> tensor<504x19x68x59xf16>
+  return %y : tensor<504x19x68x59xf16>
+}

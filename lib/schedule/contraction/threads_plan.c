@@ -9,11 +9,9 @@ enum {
   WHOLE_DEPTH = 64,
   REPACKED_POINTS = 1 << 26, /* from which another kernel may pay */
   TURNED_POINTS = 1 << 30,   /* and one that saves only a tenth */
-  SMALL_SHARE = 64,
-  LARGE_TILE = 1024,     /* points of one thread */
-  HELD_BYTES = 192,      /* of its sums */
-  WINDOW_SUBGROUPS = 16, /* on a core, which leaves each thread 128 registers */
-  HOPELESS = 4,          /* times the best, for a first guess */
+  SMALL_SHARE = 64,          /* times whose bytes the kernel moves */
+  LARGE_TILE = 1024,         /* points of one thread */
+  HOPELESS = 4,              /* times the best, for a first guess */
 };
 
 /* The search */
@@ -224,34 +222,32 @@ static void write_tile(const Tiling *t, const Shape *shape) {
   }
 }
 
-static bool reads_windows_in_place(const Tiling *t) {
+/* In one step, and along sides that take no divisions. */
+static bool reads_windows_in_place(const Tiling *t, const Shape *shape) {
+  for (int i = 0; i < SIDES; i++)
+    if (t->sides[i]->dims > 1)
+      return false;
   EACH (operand, t->sum->operands)
-    if (operand.distinct < 1 && !t->is_staged)
+    if (operand.distinct < 1 && !t->is_staged && shape->steps == 1)
       return true;
   return false;
 }
 
 /* A tail's mask would cost an instruction for each of a window's many loads. Small weights that lie
- * along the taps are turned if a thread could then load neighbours together. Otherwise the
- * assembler must be kept from loading a large tile's all at once. */
+ * along the taps are turned if a thread could then load neighbours together. That takes more
+ * registers, which leave room only for small workgroups. */
 static void write_windows(const Tiling *t, const Shape *shape) {
   Survey *s = t->c->survey;
   const Cut *first = shape->cuts;
   s->plan.tuck = true;
-  if (shape->steps > 1 || shape->points < LARGE_TILE || t->along_depth ||
-      shape->points / t->sum->size * t->sum->states * t->c->bytes > HELD_BYTES)
+  if (shape->points < LARGE_TILE || t->along_depth ||
+      first->width * fine_registers(t, first) == 1 || s->points < TURNED_POINTS ||
+      shape->threads > (int64_t)s->machine->schedulers * s->machine->subgroup_size)
     return;
-  int64_t subgroups = ceil_div(shape->threads, s->machine->subgroup_size);
-  /* That takes more registers, which leave room only for small workgroups. */
-  bool may_turn = first->width * fine_registers(t, first) > 1 && s->points >= TURNED_POINTS &&
-                  subgroups <= s->machine->schedulers;
   EACH (operand, t->sum->operands)
-    if (may_turn && operand.distinct >= 1 && walk_of(first->group, operand).first > 2 &&
-        source_of(t->c, operand).bytes * SMALL_SHARE < s->bytes) {
+    if (operand.distinct >= 1 && walk_of(first->group, operand).first > 2 &&
+        source_of(t->c, operand).bytes * SMALL_SHARE < s->bytes)
       add_repack(s, operand.op, first->group->axes);
-      return;
-    }
-  s->plan.resident = (int)(WINDOW_SUBGROUPS / subgroups);
 }
 
 bool plan_contraction_for_threads(const Contraction *c) {
@@ -275,7 +271,7 @@ bool plan_contraction_for_threads(const Contraction *c) {
     if (t.repacked >> operand.number & 1)
       add_repack(c->survey, operand.op, t.sides[side_along(&t, operand)]->axes);
   }
-  if (reads_windows_in_place(&t))
+  if (reads_windows_in_place(&t, &shape))
     write_windows(&t, &shape);
   return true;
 }

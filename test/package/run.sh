@@ -40,8 +40,8 @@ quietly cpack --config "$build/CPackConfig.cmake" -G TGZ -B packages
 mkdir prefix
 tar -xf packages/kopt-*.tar.gz -C prefix --strip-components=1
 
-# Nothing leads back to the checkout.
-expect "" echo "$(grep -rlF "$root" prefix/lib/cmake prefix/lib/pkgconfig)"
+# Nothing leads back to the checkout, whose path may also be the end of another, as /kopt is.
+expect "" echo "$(grep -rlP "(?<![\w}])(-[IL])?\Q$root\E" prefix/lib/cmake prefix/lib/pkgconfig)"
 ldd prefix/bin/kopt-run | grep -F "libkopt.so => $scratch/prefix/" >/dev/null
 quietly prefix/bin/kopt-opt examples/softmax.mlir --kopt-compile
 quietly prefix/bin/kopt-run examples/softmax.mlir --check

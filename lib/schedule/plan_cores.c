@@ -12,6 +12,7 @@ enum {
   PREFETCH_BYTES = 2048,
   SHIFTED_VECTORS = 64, /* in a row, to pay for the masks at its ends */
   STENCIL_LOADS = 128,  /* in a tile, before any are shared */
+  SHORT_WINDOWED_ROW = 48,
 };
 
 void lead_with(Survey *s, Dim *dim, Level level, int64_t factor) {
@@ -43,8 +44,16 @@ static Dim *sharing_dim(const Survey *s, const Dim *inner) {
   return NULL;
 }
 
+/* An unrolled window over rows so short that most of their vectors need masks, which rows share. */
+static bool slides_along_short_rows(const Survey *s, const Dim *inner, const Dim *sharing) {
+  return sharing->overlaps && inner->overlaps && product_at(s, REGISTER) > 1 &&
+         stride_along(heaviest_stream(s, false), inner) == 1 && inner->size <= SHORT_WINDOWED_ROW;
+}
+
 static bool is_stencil(const Survey *s, const Dim *inner) {
-  return is_parallel(inner) && s->streams.count > 6 && sharing_dim(s, inner);
+  const Dim *sharing = sharing_dim(s, inner);
+  return is_parallel(inner) && sharing &&
+         (s->streams.count > 6 || slides_along_short_rows(s, inner, sharing));
 }
 
 /* Sums down columns: the more of a row that is read at once, the better memory streams. */

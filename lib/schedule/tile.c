@@ -341,7 +341,21 @@ Value with_stages(Tiler *t, Op op, Value copy) {
   return copy;
 }
 
+/* A map may work in place. If it has a second effect, a stage could put that in other loops or
+ * threads, whose loads would come after the store. */
+static bool must_load_once(Kernel *kernel) {
+  int effects = 0;
+  EACH_OP (op, kernel->body) {
+    if (named_axes(op))
+      return false;
+    effects += is_store(op) || is_check(op);
+  }
+  return effects > 1 && !ordered_axes(kernel) && may_overwrite_loads(kernel);
+}
+
 static void tile_body(Tiler *t) {
+  if (t->schedule.stages.count && must_load_once(t->old))
+    t->schedule.stages.count = 0;
   t->numbered = t->schedule.stages.count ? numbered_ops(t->old) : (Ops){0};
   t->dependents = t->schedule.online ? find_dependents(t->old, false) : (Dependents){0};
   EACH_OP (op, t->old->body) {

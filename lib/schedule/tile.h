@@ -71,6 +71,8 @@ Expr part_size(Kernel *kernel, Op reduce);
  * differ in its last bits, and might then not equal its own maximum. */
 void store_shared_sums(Tiler *t);
 
+/* Whether a store may go where a load reads. */
+bool may_overwrite_loads(Kernel *kernel);
 /* Changes the position of a group of axes, and where it is inside them, if its tiles can be tucked.
  */
 void tuck_group(Kernel *old, Ints axes, Kernel *tiled, AxisSet digits, Expr *position,

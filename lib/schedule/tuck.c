@@ -10,19 +10,23 @@ static bool is_donated(Value buffer) {
   return kind_of(producer(buffer)) == KLOOP_BUFFER && result_behind(buffer) >= 0;
 }
 
-static bool may_repeat(Kernel *kernel, AxisSet axes) {
+bool may_overwrite_loads(Kernel *kernel) {
   Map stored = {.arena = kernel->arena};
-  EACH_OP (op, kernel->body) {
-    if (named_axes(op) & axes)
-      return false;
+  EACH_OP (op, kernel->body)
     if (is_store(op))
       map_put(&stored, access_of(op).buffer.ptr, op.ptr);
-  }
   EACH_OP (op, kernel->body)
     if (is_load(op) &&
         (map_get(&stored, access_of(op).buffer.ptr) || is_donated(access_of(op).buffer)))
+      return true;
+  return false;
+}
+
+static bool may_repeat(Kernel *kernel, AxisSet axes) {
+  EACH_OP (op, kernel->body)
+    if (named_axes(op) & axes)
       return false;
-  return !ordered_axes(kernel);
+  return !may_overwrite_loads(kernel) && !ordered_axes(kernel);
 }
 
 void tuck_group(Kernel *old, Ints axes, Kernel *tiled, AxisSet digits, Expr *position,

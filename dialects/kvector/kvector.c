@@ -43,6 +43,12 @@ Value kvector_local(const Kernel *kernel, Type type) {
 
 void kvector_barrier(Builder *b) { BUILD(b, KVECTOR_BARRIER); }
 
+Producer kernel_producer(const Kernel *kernel) {
+  Ints words = ints_of(kernel->arena, kernel->op, "producer");
+  return words.count == 2 ? (Producer){max_of(words.at[0], 0), max_of(words.at[1], 1)}
+                          : (Producer){0};
+}
+
 RegisterShares share_registers(int64_t sets, bool has_copies) {
   enum { IN_CORE = 1 << 16, UNIT = 8, FOR_BOXES = 32, FOR_COPIES = 72, MOST = 240 };
   int64_t at_launch = IN_CORE / PRODUCER_THREADS / (sets + 1) / UNIT * UNIT,

@@ -21,9 +21,14 @@ enum { FRAGMENT_COLUMNS = 8, COLUMN_LANES = 4 };
 /* Their operands lie in lines of at most so many bytes, in buffers aligned to the period. */
 enum { SWIZZLE_BYTES = 128, SWIZZLE_PERIOD = 1024 };
 
-/* The threads that fill rings for the others, and the fields of a kernel's `producer`. */
+/* The threads that fill rings for the others. */
 enum { PRODUCER_THREADS = 128 };
-enum { PRODUCER_RESIDENTS, PRODUCER_TEAMS, PRODUCER_FIELDS };
+
+/* A kernel's attribute `producer`. Without one, there are no teams. */
+typedef struct {
+  int64_t residents, teams;
+} Producer;
+Producer kernel_producer(const Kernel *kernel);
 
 /* The registers of each thread, where `sets` of as many threads as the producer has have a core to
  * themselves and it keeps only what it needs: more if its threads copy, and not only the engine. */

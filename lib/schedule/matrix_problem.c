@@ -187,17 +187,18 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
   bool is_box =
       is_copy && aligned_run(kernel, load, crosses ? flank->range.axes : terms.axes) * p->bytes >=
                      p->survey->machine->vector_bytes;
+  bool has_window = is_window(p, load);
   int64_t enough = !is_aligned || cost >= COSTLY ? 64
                    : !is_box                     ? 1023
                    : straddles                   ? 4095
                                                  : INT64_MAX;
   bool pays = readers > enough && points * (double)readers > WORTH_A_PASS * (is_copy ? 256.0 : 1) &&
-              !is_window(p, load);
+              !has_window;
   const Dim *channels = is_aligned ? NULL : channels_of(p, factor, terms.set);
   bool turns = channels && LAST(channels->axes) == LAST(terms.axes);
   crosses &= !turns && can_transpose(p->bytes);
   flank->crosses |= crosses;
-  flank->has_windows |= is_window(p, load) && (turns || !must);
+  flank->has_windows |= has_window && (turns || !must);
   if (turns || must || pays) {
     add_repack(p->survey, producer(factor.value), crosses ? flank->range.axes : terms.axes);
     flank->is_repacked = true;
@@ -205,10 +206,10 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
     return;
   }
   flank->gathers += is_copy ? 0 : is_aligned ? 0.25 : 1;
-  flank->is_masked |= !is_true(access_of(load).mask) || is_window(p, load) || (is_copy && !is_box);
+  flank->is_masked |= !is_true(access_of(load).mask) || has_window || (is_copy && !is_box);
   flank->straddles |= straddles;
   p->has_short_windows |=
-      points > WORTH_A_PASS && !is_aligned && !crosses && cost < COSTLY && is_window(p, load) &&
+      points > WORTH_A_PASS && !is_aligned && !crosses && cost < COSTLY && has_window &&
       terms.axes.count > 1 && terms.is_static && terms.set == p->summed &&
       terms.size * p->bytes <= 2L * MOST_UNROLLED_TERMS && !has_opaque_matrices(p->survey->machine);
 }

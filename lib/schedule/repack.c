@@ -51,7 +51,8 @@ static int64_t filled_length(Kernel *kernel, Value value, Packing packing, Expr 
   return filled > length->constant ? filled : 0;
 }
 
-/* Axes that the schedule merges stay together. Rows start on lines, unless that doubles them. */
+/* Axes that the schedule merges stay together, and those of a tile come last. Rows start on lines,
+ * unless that doubles them. */
 static Packing packing_of(Kernel *kernel, Schedule schedule, Value value, int along, Expr window) {
   Packing packing = {expr_constant(kernel->algebra, 0), expr_constant(kernel->algebra, 1),
                      .along = along};
@@ -73,8 +74,8 @@ static Packing packing_of(Kernel *kernel, Schedule schedule, Value value, int al
     packing.offset = expr_add(packing.offset, expr_mul(window, packing.size));
     packing.size = expr_times(packing.size, window->high + 1);
   }
-  EACH (split, schedule.splits)
-    add_outer_axes(kernel, &packing, split.axes, &left);
+  for (int i = schedule.splits.count - 1; i >= 0; i--)
+    add_outer_axes(kernel, &packing, schedule.splits.at[i].axes, &left);
   EACH_AXIS (axis, left)
     add_outer_axes(kernel, &packing, INTS(axis), &left);
   return packing;

@@ -255,13 +255,27 @@ void distribute_prefetch(Distributor *d, Op op) {
                 expr_at_piece(d, read_expr(d->old->algebra, operand(op, 1)), 0, &(Point){0}));
 }
 
-/* One hint for each line. */
+/* A GPU stalls on hints for memory that is not mapped, as may follow the buffer. So there, the last
+ * step of a loop looks no further. */
+static Expr distance_ahead(const Plan *plan, int64_t ahead) {
+  Distributor *d = plan->d;
+  Algebra *algebra = d->old->algebra;
+  Op loop = enclosing(plan->op, SCF_FOR);
+  if (d->machine->max_threads == 1 || IS_NULL(loop))
+    return expr_constant(algebra, ahead);
+  Expr left = expr_sub(read_expr(algebra, operand(loop, 1)),
+                       read_expr(algebra, argument(body_of(loop, 0), 0)));
+  left = expr_substitute(expr_plus(left, -1), &d->exprs);
+  return expr_times(expr_min(left, expr_constant(algebra, 1)), ahead);
+}
+
+/* One hint for each line. Where there are many threads, each piece has lines of its own. */
 static void prefetch_from(Plan *plan, Expr offset) {
   Distributor *d = plan->d;
   int64_t ahead = int_of(plan->op, "ahead", 0),
           line = d->machine->line_bytes / bytes_of(type_of(plan->buffer));
-  if (ahead && expr_offset(offset) % line < plan->lanes)
-    prefetch_line(d, plan->buffer, expr_plus(offset, ahead));
+  if (ahead && (d->machine->max_threads > 1 || expr_offset(offset) % line < plan->lanes))
+    prefetch_line(d, plan->buffer, expr_add(offset, distance_ahead(plan, ahead)));
 }
 
 /* Loads of one window merge, also between ops where nothing can have changed it. */

@@ -16,7 +16,7 @@
 #include "kvector/kvector.h"
 #include "schedule/product.h"
 
-enum { SMALLEST_COPY = 4, SLOT_ALIGNMENT = 256, DEEP_RING = 4 };
+enum { SLOT_ALIGNMENT = 256, DEEP_RING = 4 };
 
 /* sum + coop_mma(0, a, b)  ->  coop_mma(sum, a, b) */
 static void accumulate_in_place(Context *cx, Op mma) {
@@ -111,31 +111,6 @@ static bool is_shared_fill(const Pipeline *p, Op op) {
       return false;
   }
   return true;
-}
-
-static bool is_aligned_vector(Kernel *kernel, Access access, int vector) {
-  Expr lane = kernel->axes.at[vector].variable;
-  Expr start = expr_sub(read_expr(kernel->algebra, access.offset), lane);
-  int64_t lanes = size_of(kernel, vector);
-  return !varies_along(kernel, start, vector) && start->multiple % lanes == 0 &&
-         (is_local(access.buffer) ||
-          buffer_alignment(access.buffer) >= lanes * bytes_of(type_of(access.value)));
-}
-
-static bool is_plain_copy(Kernel *kernel, Op store) {
-  Access to = access_of(store);
-  Op load = producer_if(to.value, KVECTOR_LOAD);
-  AxisSet vectors = tile_digits(type_of(to.value)) & axes_at(kernel, VECTOR);
-  int64_t bytes = tile_size(kernel, vectors) * bytes_of(type_of(to.value));
-  if (!machine_has(kernel->cx->machine, HAS_ASYNC_COPY) || IS_NULL(load) ||
-      is_local(access_of(load).buffer) || bytes < SMALLEST_COPY || !is_power_of_two(bytes) ||
-      bytes > kernel->cx->machine->vector_bytes)
-    return false;
-  int vector = first_axis(vectors);
-  return !vectors ||
-         (is_aligned_vector(kernel, access_of(load), vector) &&
-          is_aligned_vector(kernel, to, vector) &&
-          leading_lanes(kernel, read_expr(kernel->algebra, access_of(load).mask), vector));
 }
 
 void find_rings(Pipeline *p, bool (*takes)(const Pipeline *p, Op store)) {
@@ -391,6 +366,7 @@ static void pipeline_loop(Context *cx, Op op, Op loop) {
 
 bool pass_overlap(Context *cx, Op module) {
   EACH (op, kernels_in_form(cx, module, FORM_LOOPS)) {
+    start_copies_together(cx, op);
     Ops products = collect(cx->arena, op, KVECTOR_COOP_MMA);
     if (!products.count && !has_attr(op, "ring"))
       continue;

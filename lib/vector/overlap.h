@@ -69,6 +69,10 @@ void reset_signals(const Pipeline *p, Builder *b);
 void copy_boxes(const Pipeline *p, Builder *b, Expr step);
 void wait_for_boxes(const Pipeline *p, Builder *b, Expr step);
 
+/* Whether a store's value can come straight from memory, by `copy_async`. */
+bool is_plain_copy(Kernel *kernel, Op store);
+void start_copies_together(Context *cx, Op kernel);
+
 /* A builder for what only some threads do. */
 Builder only_where(Builder b, Expr condition);
 

@@ -354,12 +354,11 @@ static void begin_roles(Roles *r) {
 }
 
 bool split_roles(Kernel *old) {
-  Ints words = ints_of(old->arena, old->op, "producer");
-  if (words.count != PRODUCER_FIELDS || int_of(old->op, "ring", 1) < 2 ||
-      old->axes.count + 2 > MAX_AXES || old->threads % PRODUCER_THREADS)
+  Producer wanted = kernel_producer(old);
+  if (!wanted.teams || int_of(old->op, "ring", 1) < 2 || old->axes.count + 2 > MAX_AXES ||
+      old->threads % PRODUCER_THREADS)
     return false;
-  Roles r = {old, .cx = old->cx, .arena = old->arena,
-             .residents = max_of(words.at[PRODUCER_RESIDENTS], 0)};
+  Roles r = {old, .cx = old->cx, .arena = old->arena, .residents = wanted.residents};
   find_feeds(&r);
   if (!r.feeds.count)
     return false;
@@ -368,7 +367,7 @@ bool split_roles(Kernel *old) {
       find_boxes(channel);
       r.has_copies |= channel->rings.count > 0;
     }
-  r.teams = can_take_turns(&r) ? max_of(words.at[PRODUCER_TEAMS], 1) : 1;
+  r.teams = can_take_turns(&r) ? wanted.teams : 1;
   begin_roles(&r);
 
   Builder b = builder_at_end(r.cx, r.kernel->body, location_of(old->op)), readers, producer;

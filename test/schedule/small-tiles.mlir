@@ -32,9 +32,10 @@ func.func @depthwise(%x: tensor<128x56x56x96xf16>, %w: tensor<96x7x7xf16>) -> te
   return %y : tensor<128x56x56x96xf16>
 }
 
-// A tile of one long row loads so much that a cap on its registers would make it spill.
+// A tile of one long row would load so much that few threads fit a core. A cap on its registers
+// would make it spill.
 // CHECK-LABEL: @long_row
-// CHECK: 2:register=34
+// CHECK: 2:register=4 {{.*}}1:register=10
 // CHECK-NOT: resident
 func.func @long_row(%x: tensor<504x19x68x59xf16>, %w: tensor<59x7x7xf16>) -> tensor<504x19x68x59xf16> {
   %zero = arith.constant 0.0 : f16

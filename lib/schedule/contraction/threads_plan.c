@@ -224,13 +224,13 @@ static void write_tile(const Tiling *t, const Shape *shape) {
 
 /* In one step, and along sides that take no divisions. */
 static bool reads_windows_in_place(const Tiling *t, const Shape *shape) {
+  bool has_window = false;
   for (int i = 0; i < SIDES; i++)
     if (t->sides[i]->dims > 1)
       return false;
   EACH (operand, t->sum->operands)
-    if (operand.distinct < 1 && !t->is_staged && shape->steps == 1)
-      return true;
-  return false;
+    has_window |= operand.distinct < 1;
+  return has_window && !t->is_staged && shape->steps == 1;
 }
 
 /* A tail's mask would cost an instruction for each of a window's many loads. Small weights that lie

@@ -25,6 +25,7 @@ enum {
   LARGEST_WORKGROUP = 512,
   UNROLLED_COPIES = 16,  /* of a thread, in a fill that can run ahead */
   LOADED_REGISTERS = 64, /* that are filled in one wait */
+  PASSED_LOADS = 150,    /* of a step, beyond which the assembler holds each in a register */
 };
 
 /* The tile */
@@ -300,7 +301,7 @@ static double narrowness(const Tiling *t, const Shape *shape, Operand operand) {
 
 static Demand step_demand(const Tiling *t, const Sum *sum, const Shape *shape) {
   Demand demand = {.instructions = (double)(shape->points * sum->cost) + 24, .slowdown = 1};
-  double passing = 0;
+  double passing = 0, loads = 0;
   EACH (operand, sum->operands) {
     /* What no loop changes is read once, and stays in registers. */
     bool stays =
@@ -337,9 +338,10 @@ static Demand step_demand(const Tiling *t, const Sum *sum, const Shape *shape) {
     add_direct(t, shape, operand.source, share, &demand);
     demand.instructions += own * operand.cost * share;
     demand.loaded += stays ? 0 : own * bytes / 4;
+    loads += stays ? 0 : own / (double)access_width(t, shape, operand.source, false);
     *(stays ? &demand.registers : &passing) += own;
   }
-  demand.registers += fmin(passing, LOADED_REGISTERS);
+  demand.registers += fmax(fmin(passing, LOADED_REGISTERS), loads - PASSED_LOADS);
   demand.instructions *= demand.slowdown;
   return demand;
 }

@@ -11,6 +11,7 @@ enum {
   LONG_LOOPS = 128,      /* steps */
   COSTLY_POINT = 40,
   MOST_LOADS = 12,
+  MOST_COLUMNS = 24, /* that a thread sums, of a row that is too long for SUMMED_COLUMNS */
   SHORT_ROW_BYTES = 2048,
   ROOMY_THREADS = 768 /* of a core, that leave each enough registers for any loop */
 };
@@ -64,6 +65,15 @@ int64_t threads_for_row(const Survey *s, const Dim *row, int64_t copies, int64_t
   return threads;
 }
 
+/* Sums of columns need registers too, but with few elements each, too many subgroups would meet at
+ * each row. */
+static int64_t threads_beside_columns(const Survey *s, const Dim *row) {
+  int64_t lanes = s->machine->subgroup_size;
+  int64_t elements = row->size > SUMMED_COLUMNS * WORKGROUP ? MOST_COLUMNS : SUMMED_COLUMNS;
+  int64_t copies = max_of(elements / product_at(s, VECTOR), 1);
+  return min_of(ceil_div(steps_left(row), copies * lanes) * lanes, room_in(s, LARGE_WORKGROUP));
+}
+
 static bool is_read_twice(const Dim *dim) {
   return dim->reduced && dim->revisited && !dim->ordered && !dim->scanned;
 }
@@ -101,12 +111,6 @@ void plan_reduced_row(Survey *s, Dim *row) {
         max_of(copies,
                min_of(min_of(REDUCING_BYTES / bytes_in_flight(s), HELD_ELEMENTS / held_elements(s)),
                       MOST_LOADS));
-  /* Sums of columns need registers too, but with narrow loads, too many subgroups would meet at
-   * each row. */
-  int64_t vector = product_at(s, VECTOR);
-  if (stays && sums_columns(s, row))
-    copies = vector >= 8 ? min_of(ceil_div(steps_left(row), WORKGROUP), max_of(24 / vector, 1))
-                         : (row->size > 16 * WORKGROUP ? 24 : 16) / vector;
   /* One more step costs less than a second subgroup that is nearly idle, and short rows are too
    * many to have a workgroup each. */
   int64_t alone = ceil_div(steps_left(row), s->machine->subgroup_size);
@@ -121,7 +125,9 @@ void plan_reduced_row(Survey *s, Dim *row) {
                                s->machine->max_threads);
   give_threads(s, row,
                is_exact ? steps_left(row)
-                        : threads_for_row(s, row, copies, stays ? LARGE_WORKGROUP : WORKGROUP));
+               : stays && sums_columns(s, row)
+                   ? threads_beside_columns(s, row)
+                   : threads_for_row(s, row, copies, stays ? LARGE_WORKGROUP : WORKGROUP));
   if (stays) {
     row->factors[REGISTER] *= steps_left(row);
     /* A dynamic row is planned at its bound, so that it needs no loop. */
@@ -178,14 +184,16 @@ static double bytes_to_keep(const Survey *s, Ops *loads) {
 }
 
 /* Workgroups of a cluster wait for the slowest, so each gets an equal share of the loop. Up to
- * twice as many, or half as many registers, may come closest. Each still takes two steps. */
+ * twice as many, or half as many registers, may come closest. Each still takes two steps, and two
+ * vectors in a step, whose arithmetic overlaps. */
 static void share_loop(Survey *s, Dim *loop, int64_t members) {
   int64_t usual = loop->factors[REGISTER], least_cover = INT64_MAX;
+  int64_t fewest = max_of(ceil_div(usual, 2), min_of(usual, 2));
   int64_t most_members = min_of(2 * members - 1, s->machine->max_cluster);
   loop->factors[REGISTER] = 1;
   int64_t steps = steps_left(loop);
   for (int64_t count = members; count <= most_members; count++)
-    for (int64_t copies = usual + usual / 4; copies && 2 * copies >= usual; copies--) {
+    for (int64_t copies = usual + usual / 4; copies >= fewest; copies--) {
       int64_t cover = ceil_div(steps, count * copies) * count * copies;
       cover += cover * llabs(copies - usual) / (16 * usual) + (steps > count * copies ? 0 : steps);
       if (cover < least_cover) {

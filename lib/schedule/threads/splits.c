@@ -30,7 +30,9 @@ static int64_t resident_workgroups(const Survey *s) {
   int64_t subgroups = machine->threads_per_core / machine->subgroup_size *
                       (int64_t)FEWEST_REGISTERS / registers / machine->schedulers *
                       machine->schedulers;
-  return max_of(subgroups / max_of(ceil_div(threads_of(s), machine->subgroup_size), 2), 1);
+  /* One alone would leave memory idle at each barrier, which costs more than tight registers. */
+  int64_t least = 1 + (threads_of(s) <= WORKGROUP && held_elements(s) <= SUMMED_COLUMNS);
+  return max_of(subgroups / max_of(ceil_div(threads_of(s), machine->subgroup_size), 2), least);
 }
 
 /* The longest loop that is left. One that is run twice costs a second pass, so it comes last. */

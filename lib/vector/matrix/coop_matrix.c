@@ -281,11 +281,6 @@ static bool has_room(Rewriter *r, int64_t bytes) {
   return true;
 }
 
-static bool has_teams(Kernel *kernel) {
-  Ints words = ints_of(kernel->arena, kernel->op, "producer");
-  return words.count == PRODUCER_FIELDS && words.at[PRODUCER_TEAMS] > 1;
-}
-
 /* Its rows in local memory are padded by a vector, so that neighbouring ones start in other banks.
  * In a loop, the buffer could not take the place of the operands. */
 static bool plan_relayout(Rewriter *r, Op store, Relayout *relayout) {
@@ -302,7 +297,7 @@ static bool plan_relayout(Rewriter *r, Op store, Relayout *relayout) {
   /* Moving misaligned rows between lanes takes more instructions, but teams cannot share a buffer.
    */
   if ((width * bytes == r->machine->vector_bytes && exchanged_width(old, store, all)) ||
-      (has_teams(old) && can_realign(old, store, all)))
+      (kernel_producer(old).teams > 1 && can_realign(old, store, all)))
     return false;
   int64_t row = tile_size(old, fast) + r->machine->vector_bytes / bytes;
   relayout->size = row * tile_size(old, all & ~fast);

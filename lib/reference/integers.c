@@ -172,9 +172,15 @@ static Cell apply_to_integers(const Operation *op, Cell a, Cell b) {
   return hull;
 }
 
+static bool may_be_zero(const Operation *op, Cell x) {
+  x = op->flushes ? cell_flushed(&op->out, x) : x;
+  return x.low <= 0 && x.high >= 0;
+}
+
 static Cell select_cell(const Operation *op, const Cell *x) {
-  bool zeros_tie = op->reordered && op->out.precision && x[1].low <= 0 && x[1].high >= 0 &&
-                   x[2].low <= 0 && x[2].high >= 0; /* so the order picks the sign */
+  /* Where zeros tie, the order picks the sign. */
+  bool zeros_tie =
+      op->reordered && op->out.precision && may_be_zero(op, x[1]) && may_be_zero(op, x[2]);
   Cell chosen =
       cell_is_point(x[0]) && !zeros_tie ? x[x[0].least ? 1 : 2] : cell_union(&op->out, x[1], x[2]);
   /* A driver may make a minimum or a maximum of it, which is arithmetic. */

@@ -66,16 +66,19 @@ static void turn_in_local_memory(Survey *s, Dims stores, Dims loads) {
       PUSH(s->kernel->arena, staged, stream.op);
       bytes += stream.element_bytes;
     }
-  /* Halves need twice the elements, and so the threads, for runs of as many bytes. */
-  int64_t scale = load.element_bytes == 2 && s->is_large ? 2 : 1;
-  int64_t threads = min_of(WORKGROUP * scale, s->machine->max_threads);
-  int64_t room = min_of(min_of(TILE_ELEMENTS * scale, s->machine->local_bytes / 3 / bytes),
-                        threads * max_of(256 / s->cost, 1));
-  room = min_of(room, max_of((int64_t)s->points / s->machine->cores, 4 * threads));
   /* A store that ends inside a sector costs more than such a load, so ragged ones run longer. */
   int64_t width = min_of(vector_width(s, stores.at[0]), 4);
   int64_t longer =
       width * heaviest_stream(s, true).element_bytes < 8 ? 4 * min_of(load.element_bytes, 4) : 1;
+  /* Beside those, and for halves, the loads' runs take twice the elements, and so the threads. */
+  bool is_cramped =
+      load.element_bytes == 2 || (load.element_bytes == 4 && longer > 1 &&
+                                  s->machine->local_bytes / 3 >= 2 * TILE_ELEMENTS * bytes);
+  int64_t scale = is_cramped && s->is_large ? 2 : 1;
+  int64_t threads = min_of(WORKGROUP * scale, s->machine->max_threads);
+  int64_t room = min_of(min_of(TILE_ELEMENTS * scale, s->machine->local_bytes / 3 / bytes),
+                        threads * max_of(256 / s->cost, 1));
+  room = min_of(room, max_of((int64_t)s->points / s->machine->cores, 4 * threads));
   for (int64_t run = load.element_bytes < 4 ? 2 * SHORTEST_RUN : SHORTEST_RUN;
        room > 1 && run <= TILE_ELEMENTS; run *= 2) {
     extend_run(loads, run, &room);

@@ -15,6 +15,7 @@
 #include <time.h>
 
 enum { MOST_REPEATS = 200 };
+static const int64_t ALL_WORKGROUPS = INT64_C(1) << 48;
 static const double sample_seconds = 400e-6;
 
 double clock_seconds(void) {
@@ -148,6 +149,14 @@ static double ops_executed(Arena *arena, Op op) {
   return 1 + most * (kind_of(op) == SCF_FOR ? most_trips(op) : 1);
 }
 
+/* Not the schedule's: a kernel that merges partial results may have a cluster of its own. */
+static int64_t cluster_of(Arena *arena, Op kernel) {
+  int64_t members = 1;
+  EACH (barrier, collect(arena, kernel, KVECTOR_BARRIER))
+    members = max_of(members, int_of(barrier, "cluster", 1));
+  return members;
+}
+
 /* Brings the specimen to the final form, where a launch of any size can be cut short. */
 static bool run_passes(KoptProgram *compiler, Candidate *candidate) {
   Context cx = begin_call(compiler);
@@ -164,6 +173,7 @@ static bool run_passes(KoptProgram *compiler, Candidate *candidate) {
     Builder b = builder_before(&cx, kernel);
     Value most =
         argument(host, argument_count(host) - SPECIMEN_CONTROLS + SPECIMEN_MOST_WORKGROUPS);
+    most = binary(&b, ARITH_MULI, most, index_constant(&b, cluster_of(cx.arena, kernel)));
     mlirOperationSetOperand(kernel, 0, binary(&b, ARITH_MINSI, operand(kernel, 0), most));
   }
   candidate->ops = collect_all(cx.arena, compiler->module).count;
@@ -213,7 +223,7 @@ double time_runs(Lab *lab, Candidate *candidate, int repeats, int64_t workgroups
   double seconds;
   if (!candidate->instance)
     return INFINITY;
-  *lab->most_workgroups = workgroups ? workgroups * candidate->cluster : INT64_MAX;
+  *lab->most_workgroups = workgroups ? workgroups : ALL_WORKGROUPS;
   if (grow_workspace(lab, candidate->workspace_bytes, &error) &&
       kopt_time(candidate->instance, 0, lab->arguments, lab->argument_count, NULL, 0, &lab->options,
                 repeats, &seconds, &error))

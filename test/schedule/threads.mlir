@@ -47,7 +47,7 @@ func.func @sums(%x: tensor<100000xf32>, %y: tensor<100000000xf32>, %start: tenso
 
 // Scans in either direction are one kernel: a cluster to each of a few rows, or threads down columns.
 // CHECK-LABEL: @scans
-// CHECK-DAG: schedule = "0:grid 1:serial 1:cluster=8
+// CHECK-DAG: schedule = "0:grid 1:serial 1:cluster=7
 // CHECK-DAG: schedule = "1:grid 0:serial 0:subgroup={{.*}} 0:register=8"
 func.func @scans(%x: tensor<32x1000000xf32>, %y: tensor<9000x4096xf32>) -> (tensor<32x1000000xf32>, tensor<9000x4096xf32>) {
   %zero = arith.constant 0.0 : f32
@@ -62,6 +62,27 @@ func.func @scans(%x: tensor<32x1000000xf32>, %y: tensor<9000x4096xf32>) -> (tens
     vector.yield %c : f32
   }) {axis = 0 : i64} : (tensor<9000x4096xf32>, f32) -> tensor<9000x4096xf32>
   return %along, %down : tensor<32x1000000xf32>, tensor<9000x4096xf32>
+}
+
+// With more rows, the clusters' members are small, so that all of them fit at once.
+// CHECK-LABEL: @many_scans
+// CHECK: schedule = "0:grid 1:serial 1:cluster=4 1:subgroup=4 1:register=8
+func.func @many_scans(%x: tensor<86x777024xf32>) -> tensor<86x777024xf32> {
+  %zero = arith.constant 0.0 : f32
+  %along = "ktensor.scan"(%x, %zero) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 1 : i64} : (tensor<86x777024xf32>, f32) -> tensor<86x777024xf32>
+  return %along : tensor<86x777024xf32>
+}
+
+// Ragged stores run long, and the loads beside them still take whole lines.
+// CHECK-LABEL: @ragged_transposition
+// CHECK: schedule = "0:grid 1:grid 0:register=16 0:subgroup=2 1:subgroup=8 1:lane=32 stage=0/0"
+func.func @ragged_transposition(%x: tensor<4607x14568xf32>) -> tensor<14568x4607xf32> {
+  %y = "ktensor.permute"(%x) {axes = array<i64: 1, 0>} : (tensor<4607x14568xf32>) -> tensor<14568x4607xf32>
+  return %y : tensor<14568x4607xf32>
 }
 
 // A pair that fills a vector is stored as one.

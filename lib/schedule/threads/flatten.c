@@ -10,7 +10,8 @@ enum {
   SHARED_ROW = 128,
   INSTRUCTIONS_PER_BYTE = 14,
   GATHER_COST = 3,
-  DIVISION_COST = 3
+  DIVISION_COST = 3,
+  WAVES = 4, /* of threads, that must remain */
 };
 
 static bool continues(Stream stream, const Dim *outer, const Dim *inner) {
@@ -80,6 +81,16 @@ static bool is_stencil(const Survey *s) {
   return loads > 4;
 }
 
+/* A thread that walks a batch divides only once, and loads only once what the batch shares. */
+static void reuse_divisions(Survey *s, const Dim *row) {
+  EACH (dim, s->dims)
+    if (dim->shares && expr_is_constant(dim->extent) && expr_is_constant(row->extent) &&
+        (double)steps_left(row) > WAVES * resident_threads(s)) {
+      dim->rest = SERIAL;
+      return;
+    }
+}
+
 Dim *flatten_rows(Survey *s) {
   Stream store = heaviest_stream(s, true);
   Dims order = in_order_of(s, true);
@@ -107,5 +118,7 @@ Dim *flatten_rows(Survey *s) {
   Dim *dim = merged_dim(s, SLICE(order, 0, count));
   /* A lane that gathers a long vector makes each load of its subgroup span many lines. */
   dim->factors[VECTOR] = 2 * cost > budget && width == 8 ? 4 : width;
+  if (2 * cost > budget)
+    reuse_divisions(s, dim);
   return dim;
 }

@@ -19,12 +19,18 @@ void plan_scanned_row(Survey *s, Dim *row) {
                                        machine->max_cluster)
                               : 1;
   bool is_rare = rows * (double)members < 2.0 * machine->cores;
+  /* Clusters cannot fill every core, and one that is left over would walk its row alone. */
+  members -= is_rare && members > 2 && !has_idle_cores(s, rows * (double)members / 2);
   bool is_long = steps_left(row) > 8 * WORKGROUP;
   int64_t copies =
       copies_for(s, is_long && (members == 1 || !is_rare) ? REDUCING_BYTES : 2 * REDUCING_BYTES);
-  give_threads(
-      s, row,
-      threads_for_row(s, row, copies, is_rare && members == 1 ? LARGE_WORKGROUP : WORKGROUP));
+  int64_t workgroup = is_rare && members == 1 ? LARGE_WORKGROUP : WORKGROUP;
+  /* Many clusters all find room only if their members are small. */
+  if (is_long && members > 1 && !is_rare && 2 * copies * held_elements(s) <= HELD_ELEMENTS) {
+    copies *= 2;
+    workgroup /= 2;
+  }
+  give_threads(s, row, threads_for_row(s, row, copies, workgroup));
   row->factors[REGISTER] *=
       steps_left(row) > 16 * copies ? copies : fitting_factor(steps_left(row), copies);
   row->factors[CLUSTER] = min_of(members, steps_left(row));

@@ -211,6 +211,15 @@ static bool is_summed_and_used_again(Kernel *kernel, Op op) {
   return false;
 }
 
+/* A plan is made at likely sizes, but its buffers are as large as the bounds. */
+static bool fits_at_any_size(const Survey *s, Op op, const Dim *loop, int64_t bytes) {
+  EACH (dim, s->dims)
+    if (dim != loop && (dim->set & op_axes(s->kernel, op)) && dim->reduced && dim->rest == SERIAL &&
+        dim->extent->high > dim->size)
+      return false;
+  return bytes * loop->extent->high <= s->machine->local_bytes / 2 * loop->size;
+}
+
 /* Keeps values in local memory where a later loop would otherwise redo costly work. */
 static void keep_costly_values(Survey *s) {
   Kernel *kernel = s->kernel;
@@ -230,7 +239,8 @@ static void keep_costly_values(Survey *s) {
       bytes *= dim == loops.at[0] ? 1
                                   : dim->factors[SUBGROUP] * dim->factors[LANE] *
                                         dim->factors[REGISTER] * dim->factors[VECTOR];
-    if (bytes <= room && (loops.count == 1 || !loops.at[1]->reduced)) {
+    if (bytes <= room && (loops.count == 1 || !loops.at[1]->reduced) &&
+        fits_at_any_size(s, op, loops.at[0], bytes)) {
       add_stage(s, op, 1, false);
       room -= bytes;
     }

@@ -171,8 +171,8 @@ Dim *repeated_loop(const Survey *s) {
 /* Finds the loads that the loops repeat, and gives their bytes. 0 if they cannot be kept. */
 static double bytes_to_keep(const Survey *s, Ops *loads) {
   EACH (dim, s->dims)
-    if (dim->rest == SERIAL && steps_left(dim) > 1 &&
-        (!dim->reduced || !dim->revisited || dim->extent->high > dim->size))
+    if (dim->rest == SERIAL && (dim->extent->high > dim->size ||
+                                (steps_left(dim) > 1 && (!dim->reduced || !dim->revisited))))
       return 0;
   int64_t bytes = 0;
   EACH (stream, s->streams)

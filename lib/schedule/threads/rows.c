@@ -184,17 +184,19 @@ static double bytes_to_keep(const Survey *s, Ops *loads) {
 }
 
 /* Workgroups of a cluster wait for the slowest, so each gets an equal share of the loop. Up to
- * twice as many, or half as many registers, may come closest. Each still takes two steps, and two
- * vectors in a step, whose arithmetic overlaps. */
-static void share_loop(Survey *s, Dim *loop, int64_t members) {
+ * twice as many, or half as many registers, may come closest. Each still takes two steps. It takes
+ * two vectors in a step too, whose arithmetic overlaps, unless their padding would make its share
+ * of the loop more than `most_share`. */
+static void share_loop(Survey *s, Dim *loop, int64_t members, double most_share) {
   int64_t usual = loop->factors[REGISTER], least_cover = INT64_MAX;
-  int64_t fewest = max_of(ceil_div(usual, 2), min_of(usual, 2));
   int64_t most_members = min_of(2 * members - 1, s->machine->max_cluster);
   loop->factors[REGISTER] = 1;
   int64_t steps = steps_left(loop);
   for (int64_t count = members; count <= most_members; count++)
-    for (int64_t copies = usual + usual / 4; copies >= fewest; copies--) {
-      int64_t cover = ceil_div(steps, count * copies) * count * copies;
+    for (int64_t copies = usual + usual / 4; copies && 2 * copies >= usual; copies--) {
+      int64_t share = ceil_div(steps, count * copies) * copies, cover = share * count;
+      cover += (double)share > most_share * (double)steps ? steps : 0;
+      cover += copies == 1 && usual > 1 ? steps / 2 : 0;
       cover += cover * llabs(copies - usual) / (16 * usual) + (steps > count * copies ? 0 : steps);
       if (cover < least_cover) {
         least_cover = cover;
@@ -225,7 +227,7 @@ static bool keep_rows(Survey *s, Dim *loop) {
   if (!members || !fits_cluster(machine, bytes) || s->bytes < (double)machine->cache_bytes / 16 ||
       count_at(s, GRID) * (double)members * 4 < machine->cores)
     return false;
-  share_loop(s, loop, min_of(members, steps_left(loop)));
+  share_loop(s, loop, min_of(members, steps_left(loop)), local_room(machine) / 2 / bytes);
   int loops = 0;
   EACH (dim, s->dims)
     loops += dim->rest == SERIAL && steps_left(dim) > 1;

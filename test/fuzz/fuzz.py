@@ -25,8 +25,8 @@ from shrink import shrink
 BATCH = 50  # the most programs in one process
 TOO_SLOW = "there was no answer in time"
 PAST_LIMITS = re.compile(
-    "the schedule (needs|stages) .* local memory|(larger|more) than the device's"
-    "|loop inside a scan's"
+    "the schedule (needs|stages) .* local memory|larger than the device's|loop inside a scan's"
+    "|more than the device's maxMemoryAllocationSize"
 )
 
 

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A GPU's register, and what its caches fetch together. */
+enum { WORD_BYTES = 4, SECTOR_BYTES = 32 };
+
 /* Only the last lowering and the choice of a runtime depend on this. */
 typedef enum { BACKEND_LLVM, BACKEND_NVVM, BACKEND_SPIRV } Backend;
 

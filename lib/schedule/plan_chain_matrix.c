@@ -18,9 +18,8 @@ enum {
   PRODUCED_HEAD = 192,  /* of depth and width together, from which a producer pays */
   REPACKING_ROWS = 512, /* that read each key, from which a copy in aligned rows pays */
   FILLING_ROWS = 4096,  /* and one that only fills up the last sector of each row */
-  WORD_BYTES = 4,
-  SECTOR_BYTES = 32,
-  BOX_GRAIN = 32, /* elements: the copy engine is slow on shorter lines */
+  MOST_PIECES = 48,     /* of a row, that threads copy one by one */
+  BOX_GRAIN = 32,       /* elements: the copy engine is slow on shorter lines */
 };
 
 /* That matrix units sum in the time of one unit of op_cost. Measured on an H100. */
@@ -99,8 +98,8 @@ static bool make_box(Chain *c, Value value, Type type, const Dim *inner) {
       add_repack(c->s, load, inner->axes);
     return true;
   }
-  /* Threads copy whole words well enough for what only a few tiles read. */
-  if (run >= WORD_BYTES && is_banded(c))
+  /* Threads copy a few whole words well enough for what only a few tiles read. */
+  if (run >= WORD_BYTES && inner->size * bytes_of(type) <= MOST_PIECES * run && is_banded(c))
     return false;
   if (c->rows.size < REPACKING_ROWS || c->keys->size < REPACKING_ROWS || c->width == c->depth)
     return false;

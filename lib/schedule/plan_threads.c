@@ -9,9 +9,9 @@ enum {
   SMALL_WORKGROUP = 128,
   KEEPING_WORKGROUP = 384,
   FEW_RESULTS = 16,
-  SHARED_ROWS = 4, /* of a window or a stencil, in one thread; twice that of single elements */
-  WORD_BYTES = 4,
+  SHARED_ROWS = 4,    /* of a window or a stencil, in one thread; twice that of single elements */
   CHEAP_POINT = 16,   /* in instructions */
+  LONG_WORK = 256,    /* of a thread, likewise */
   CROWDED_POINT = 32, /* whose work leaves registers for only half as many elements */
 };
 
@@ -324,11 +324,19 @@ static Dim *choose_inner(Survey *s) {
   return inner;
 }
 
+/* A few threads with long work reach more cores in smaller workgroups. */
+static int64_t workgroup_of_map(const Survey *s) {
+  if (!has_static_dims(s) || s->work < LONG_WORK * all_threads(s))
+    return WORKGROUP;
+  int64_t share = (int64_t)fmin(ceil(all_threads(s) / s->machine->cores), WORKGROUP);
+  return max_of(power_of_two_above(share), s->machine->subgroup_size);
+}
+
 static void plan_map(Survey *s, Dim *inner) {
   bool hoists = hoist_work(s);
   if (!hoists)
     share_rows(s);
-  fill_workgroup(s, WORKGROUP);
+  fill_workgroup(s, workgroup_of_map(s));
   if (!hoists)
     plan_registers(s, inner);
 }

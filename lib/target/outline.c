@@ -102,6 +102,13 @@ int64_t place_local(Op local, int64_t *end) {
   return at;
 }
 
+int64_t cluster_of(Arena *arena, Op kernel) {
+  int64_t members = 1;
+  EACH (barrier, collect(arena, kernel, KVECTOR_BARRIER))
+    members = max_of(members, int_of(barrier, "cluster", 1));
+  return members;
+}
+
 static int64_t number_message(Outliner *o, Op check) {
   return add_message(o->cx, &o->messages, check, string_of(o->cx->arena, check, "message"));
 }

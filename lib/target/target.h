@@ -40,3 +40,6 @@ KoptArtifact *load_code(Context *cx, Op module, Parts *image);
 KoptArtifact *load_image(Context *cx, Parts image);
 /* After its instances are destroyed. */
 void unload_code(KoptArtifact *artifact);
+
+/* The workgroups that the barriers of a kernel in the final form ask to have together. */
+int64_t cluster_of(Arena *arena, Op kernel);

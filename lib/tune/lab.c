@@ -6,6 +6,7 @@
 
 #include "api/pipeline.h"
 #include "runtime/device.h"
+#include "target/target.h"
 
 #include <math.h>
 #include <omp.h>
@@ -149,14 +150,6 @@ static double ops_executed(Arena *arena, Op op) {
   return 1 + most * (kind_of(op) == SCF_FOR ? most_trips(op) : 1);
 }
 
-/* Not the schedule's: a kernel that merges partial results may have a cluster of its own. */
-static int64_t cluster_of(Arena *arena, Op kernel) {
-  int64_t members = 1;
-  EACH (barrier, collect(arena, kernel, KVECTOR_BARRIER))
-    members = max_of(members, int_of(barrier, "cluster", 1));
-  return members;
-}
-
 /* Brings the specimen to the final form, where a launch of any size can be cut short. */
 static bool run_passes(KoptProgram *compiler, Candidate *candidate) {
   Context cx = begin_call(compiler);
@@ -173,6 +166,7 @@ static bool run_passes(KoptProgram *compiler, Candidate *candidate) {
     Builder b = builder_before(&cx, kernel);
     Value most =
         argument(host, argument_count(host) - SPECIMEN_CONTROLS + SPECIMEN_MOST_WORKGROUPS);
+    /* Not the schedule's: a kernel that merges partial results may have a cluster of its own. */
     most = binary(&b, ARITH_MULI, most, index_constant(&b, cluster_of(cx.arena, kernel)));
     mlirOperationSetOperand(kernel, 0, binary(&b, ARITH_MINSI, operand(kernel, 0), most));
   }

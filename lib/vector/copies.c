@@ -36,8 +36,7 @@ bool is_plain_copy(Kernel *kernel, Op store) {
           leading_lanes(kernel, read_expr(kernel->algebra, access_of(load).mask), vector));
 }
 
-/* The loop's one effect, if that is an unmasked store into local memory of what it has just loaded.
- */
+/* The loop's one effect, if that is an unmasked store into local memory. */
 static Op only_copy(Op loop) {
   Op store = NO_OP;
   EACH_OP (op, body_of(loop, 0)) {
@@ -47,12 +46,10 @@ static Op only_copy(Op loop) {
              (effect_of(op) > PURE && effect_of(op) != TERMINATOR && !is_load(op)))
       return NO_OP;
   }
-  int64_t mask;
-  Access to = IS_NULL(store) ? (Access){0} : access_of(store);
-  return !IS_NULL(store) && !result_count(loop) && is_local(to.buffer) && has_one_use(to.value) &&
-                 match_int(to.mask, &mask) && mask
-             ? store
-             : NO_OP;
+  if (IS_NULL(store) || result_count(loop))
+    return NO_OP;
+  Access to = access_of(store);
+  return is_local(to.buffer) && has_one_use(to.value) && is_true(to.mask) ? store : NO_OP;
 }
 
 void start_copies_together(Context *cx, Op op) {

@@ -6,7 +6,7 @@
  * Nothing outside the buffer is read. */
 #include "vector/distribute.h"
 
-enum { WORD_BYTES = 4, WORD_BITS = 32 };
+enum { WORD_BITS = 32 };
 
 /* The elements after the buffer's last whole vector, and then zeros. */
 static Value last_elements(Distributor *d, Value buffer, int64_t lanes) {

@@ -8,6 +8,7 @@
 
 enum {
   SIDES = 3,
+  UNROLLED_COST = 2000, /* the most instructions for the terms of one step */
 };
 
 /* Each is a power of two, which gives way to a divisor of what it splits. */
@@ -60,3 +61,6 @@ bool has_ring(const Shape *shape);
 bool is_staged_for_threads(const Tiling *t, const Shape *shape, Operand operand);
 int narrowest_operand(const Tiling *t);
 double time_on_threads(const Tiling *t);
+
+/* False, with nothing planned, unless the sum is over dense windows of many planes. */
+bool plan_windows_on_threads(const Contraction *c);

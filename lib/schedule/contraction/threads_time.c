@@ -6,7 +6,6 @@
 
 enum {
   ISSUED = 128,    /* instructions that a core starts in a cycle, over all threads */
-  SECTOR = 32,     /* bytes that are fetched together */
   CACHE_RATE = 28, /* bytes in a cycle, for each core */
   MEMORY_RATE = 13,
   FIRST_CACHE = 32 << 10,
@@ -18,7 +17,6 @@ enum {
 
   LATER_REGISTERS = 12, /* for the state of a later reduction */
   RESIDENT_WORKGROUPS = 16,
-  UNROLLED_COST = 2000,
   SMALL_LOOP = 16,
   LONGEST_STEP = 32,
   USUAL_WORKGROUP = 96, /* or more, to keep all of a core's schedulers fed */
@@ -281,7 +279,7 @@ static void add_staged(const Tiling *t, const Shape *shape, Operand operand, dou
       (count * ceil(fmax(in_subgroup, 16) * (double)(width * operand.bytes) / machine->line_bytes) +
        2 * copies / fmin(copy_width, 1));
   demand->local_bytes +=
-      1.125 * all * operand.bytes * block_of_steps(shape) + SECTOR * machine->subgroup_size;
+      1.125 * all * operand.bytes * block_of_steps(shape) + SECTOR_BYTES * machine->subgroup_size;
   demand->registers +=
       fmin(own, own / (double)shape->depth->registers * (reads_along_depth ? 3 : 2));
 }
@@ -311,12 +309,13 @@ static Demand step_demand(const Tiling *t, const Sum *sum, const Shape *shape) {
     /* The next step takes up the rest of a sector. */
     bool goes_on = shape->steps > 1 && walk_of(shape->depth->group, operand).stride == 1;
     int bytes = source_of(t->c, operand).element_bytes;
-    demand.bytes +=
-        share * (goes_on ? print.elements * bytes : SECTOR * units_in(print, bytes, SECTOR));
+    demand.bytes += share * (goes_on ? print.elements * bytes
+                                     : SECTOR_BYTES * units_in(print, bytes, SECTOR_BYTES));
     print.run *= goes_on ? (double)shape->depth->block : 1;
     /* Memory serves short runs more slowly. */
-    demand.waste += source_of(t->c, operand).bytes * operand.distinct *
-                    (SECTOR / fmax(print.run * bytes, SECTOR) + narrowness(t, shape, operand));
+    demand.waste +=
+        source_of(t->c, operand).bytes * operand.distinct *
+        (SECTOR_BYTES / fmax(print.run * bytes, SECTOR_BYTES) + narrowness(t, shape, operand));
     if (is_staged_for_threads(t, shape, operand)) {
       add_staged(t, shape, operand, share, &demand);
       /* With so few results, the copy would take longer than the sums. */
@@ -366,8 +365,9 @@ static Demand finish_demand(const Tiling *t, const Sum *sum, const Shape *shape)
       across > lanes ? results * sum->states * t->c->bytes * (double)shape->threads / lanes : 0;
   EACH (stream, t->c->finishers) {
     add_direct(t, shape, (int)stream, 1, &demand);
-    demand.bytes += SECTOR * units_in(footprint(shape, (int)stream, shape->threads, true, 1),
-                                      t->c->survey->streams.at[stream].element_bytes, SECTOR);
+    demand.bytes +=
+        SECTOR_BYTES * units_in(footprint(shape, (int)stream, shape->threads, true, 1),
+                                t->c->survey->streams.at[stream].element_bytes, SECTOR_BYTES);
   }
   return demand;
 }

@@ -83,9 +83,10 @@ static bool is_stencil(const Survey *s) {
 
 /* A thread that walks a batch divides only once, and loads only once what the batch shares. */
 static void reuse_divisions(Survey *s, const Dim *row) {
+  if (!expr_is_constant(row->extent) || (double)steps_left(row) <= WAVES * resident_threads(s))
+    return;
   EACH (dim, s->dims)
-    if (dim->shares && expr_is_constant(dim->extent) && expr_is_constant(row->extent) &&
-        (double)steps_left(row) > WAVES * resident_threads(s)) {
+    if (dim->shares && expr_is_constant(dim->extent)) {
       dim->rest = SERIAL;
       return;
     }
@@ -116,9 +117,10 @@ Dim *flatten_rows(Survey *s) {
   if (count == 1 || (size % width && count < order.count) || cost > budget)
     return NULL;
   Dim *dim = merged_dim(s, SLICE(order, 0, count));
+  bool is_costly = 2 * cost > budget;
   /* A lane that gathers a long vector makes each load of its subgroup span many lines. */
-  dim->factors[VECTOR] = 2 * cost > budget && width == 8 ? 4 : width;
-  if (2 * cost > budget)
+  dim->factors[VECTOR] = is_costly && width == 8 ? 4 : width;
+  if (is_costly)
     reuse_divisions(s, dim);
   return dim;
 }

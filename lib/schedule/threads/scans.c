@@ -2,7 +2,6 @@
  * read once. Where rows are few, each must keep many loads in flight. */
 #include "schedule/threads.h"
 
-enum { SECTOR_BYTES = 32 };
 static const double WORKGROUPS_PER_CORE = 3.25;
 
 static bool has_idle_cores(const Survey *s, double workgroups) {

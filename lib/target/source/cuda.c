@@ -289,10 +289,8 @@ static void print_kernel(Printer *p, Kernel kernel, Op function) {
   p->local_bytes = 0;
   append(&p->text, "\n// Blocks of %d threads, with %d bytes of dynamic shared memory.\n",
          kernel.threads, kernel.local_bytes);
-  const char *cluster = "";
-  EACH (barrier, collect(p->arena, function, KVECTOR_BARRIER))
-    if (has_attr(barrier, "cluster"))
-      cluster = format(p->arena, "__cluster_dims__(%d, 1, 1) ", (int)int_of(barrier, "cluster", 1));
+  int members = (int)cluster_of(p->arena, function);
+  const char *cluster = members > 1 ? format(p->arena, "__cluster_dims__(%d, 1, 1) ", members) : "";
   int resident = (int)int_of(function, "kopt.resident",
                              collect(p->arena, function, KVECTOR_REGISTERS).count > 0);
   append(&p->text, "extern \"C\" __global__ void %s__launch_bounds__(%d%s) %s(", cluster,

@@ -8,7 +8,7 @@
 #include "schedule/product.h"
 #include "vector/matrix/multiplier.h"
 
-enum { WORD_BYTES = 4, BLOCK_BYTES = 16, BLOCK_ROWS = 8 };
+enum { BLOCK_BYTES = 16, BLOCK_ROWS = 8 };
 
 static AxisSet digits_of(Distributor *d, Expr expr) {
   AxisSet digits = 0;

@@ -20,7 +20,7 @@ func.func @batches(%a: tensor<100000x14x25xf32>, %b: tensor<100000x25x5xf32>) ->
 
 // Tails move back, and a thread with two channels finds their weights side by side.
 // CHECK-LABEL: @depthwise
-// CHECK: 3:register=2 repack={{[0-9]+}}/3 tuck"
+// CHECK: 0*3:register=2 repack={{[0-9]+}}/3 tuck"
 func.func @depthwise(%x: tensor<128x56x56x96xf16>, %w: tensor<96x7x7xf16>) -> tensor<128x56x56x96xf16> {
   %zero = arith.constant 0.0 : f16
   %padded = "ktensor.pad"(%x, %zero) {low = array<i64: 0, 3, 3, 0>, high = array<i64: 0, 3, 3, 0>}
@@ -35,7 +35,7 @@ func.func @depthwise(%x: tensor<128x56x56x96xf16>, %w: tensor<96x7x7xf16>) -> te
 // A tile of one long row would load so much that few threads fit a core. A cap on its registers
 // would make it spill.
 // CHECK-LABEL: @long_row
-// CHECK: 2:register=4 {{.*}}1:register=10
+// CHECK: 1:register=4 2:register=7 0*3:subgroup=64
 // CHECK-NOT: resident
 func.func @long_row(%x: tensor<504x19x68x59xf16>, %w: tensor<59x7x7xf16>) -> tensor<504x19x68x59xf16> {
   %zero = arith.constant 0.0 : f16

@@ -8,9 +8,6 @@
 enum {
   WHOLE_DEPTH = 64,
   REPACKED_POINTS = 1 << 26, /* from which another kernel may pay */
-  TURNED_POINTS = 1 << 30,   /* and one that saves only a tenth */
-  SMALL_SHARE = 64,          /* times whose bytes the kernel moves */
-  LARGE_TILE = 1024,         /* points of one thread */
   HOPELESS = 4,              /* times the best, for a first guess */
 };
 
@@ -233,27 +230,13 @@ static bool reads_windows_in_place(const Tiling *t, const Shape *shape) {
   return has_window && !t->is_staged && shape->steps == 1;
 }
 
-/* A tail's mask would cost an instruction for each of a window's many loads. Small weights that lie
- * along the taps are turned if a thread could then load neighbours together. That takes more
- * registers, which leave room only for small workgroups. */
-static void write_windows(const Tiling *t, const Shape *shape) {
-  Survey *s = t->c->survey;
-  const Cut *first = shape->cuts;
-  s->plan.tuck = true;
-  if (shape->points < LARGE_TILE || t->along_depth ||
-      first->width * fine_registers(t, first) == 1 || s->points < TURNED_POINTS ||
-      shape->threads > (int64_t)s->machine->schedulers * s->machine->subgroup_size)
-    return;
-  EACH (operand, t->sum->operands)
-    if (operand.distinct >= 1 && walk_of(first->group, operand).first > 2 &&
-        source_of(t->c, operand).bytes * SMALL_SHARE < s->bytes)
-      add_repack(s, operand.op, first->group->axes);
-}
-
 bool plan_contraction_for_threads(const Contraction *c) {
   const Sum *sum = c->sums.at;
-  Tiling t =
-      c->sums.count == 1 && sum->loops.count <= 8 ? best_tiling(c) : (Tiling){.time = INFINITY};
+  if (c->sums.count > 1 || sum->loops.count > 8)
+    return false;
+  if (!c->rank && plan_windows_on_threads(c))
+    return true;
+  Tiling t = best_tiling(c);
   if (isinf(t.time))
     return false;
   Shape shape;
@@ -271,7 +254,7 @@ bool plan_contraction_for_threads(const Contraction *c) {
     if (t.repacked >> operand.number & 1)
       add_repack(c->survey, operand.op, t.sides[side_along(&t, operand)]->axes);
   }
-  if (reads_windows_in_place(&t, &shape))
-    write_windows(&t, &shape);
+  /* A tail's mask would cost an instruction for each of a window's many loads. */
+  c->survey->plan.tuck = reads_windows_in_place(&t, &shape);
   return true;
 }

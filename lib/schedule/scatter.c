@@ -120,12 +120,16 @@ static void write_keys(Scatter *s) {
   yield(&b, (Values){0});
 }
 
-/* The old body's values, for the update that is at `position` once they are sorted. */
-static Copier copy_update(const Scatter *s, Kernel *kernel, Copier *shared, Builder *b,
-                          Expr position, Expr mask) {
-  Kernel *old = s->old;
+/* Which update is at `position` once they are sorted. */
+static Value origin_at(const Scatter *s, Copier *shared, Builder *b, Expr position, Expr mask) {
   Value at = write_index(shared->writer, b, expr_add(row_offset(s, shared), position));
-  Value origin = kloop_load(b, s->sort.order, at, write_condition(shared->writer, b, mask));
+  return kloop_load(b, s->sort.order, at, write_condition(shared->writer, b, mask));
+}
+
+/* The old body's values, for that update. */
+static Copier copy_update(const Scatter *s, Kernel *kernel, Copier *shared, Builder *b,
+                          Value origin, Expr mask) {
+  Kernel *old = s->old;
   Exprs indices = expr_delinearize(index_up_to(b, origin, expr_plus(s->sort.length, -1)),
                                    extents_of(old, s->walked));
   Copier copier = copier_into(kernel);
@@ -163,7 +167,8 @@ static Value fold_updates(const Scatter *s, Kernel *kernel, Copier *shared, Buil
   for (int i = 0; i < UNROLLED; i++) {
     Expr ahead = expr_plus(expr_times(steps.variable, UNROLLED), i);
     Expr exists = expr_less(ahead, count);
-    Copier update = copy_update(s, kernel, shared, b, expr_add(position, ahead), exists);
+    Value origin = origin_at(s, shared, b, expr_add(position, ahead), exists);
+    Copier update = copy_update(s, kernel, shared, b, origin, exists);
     PUSH(b->arena, terms, write_condition(shared->writer, b, exists));
     EXTEND(b->arena, terms, copies_of(&update, b, s->inputs));
   }
@@ -177,7 +182,8 @@ static Value fold_updates(const Scatter *s, Kernel *kernel, Copier *shared, Buil
   return result(fold, 0);
 }
 
-/* Where the old element is not read, the last update is all that counts. */
+/* Where the old element is not read, the last update is all that counts. Otherwise the first comes
+ * before the loop, which a place with only one then skips. */
 static void apply_updates(const Scatter *s) {
   Kernel *old = s->old;
   Expr length = s->sort.length, unrolled = expr_constant(old->algebra, UNROLLED);
@@ -190,15 +196,16 @@ static void apply_updates(const Scatter *s) {
   Expr position = position_among(s, &shared, s->walked);
   Value at = write_index(shared.writer, &b, expr_add(row_offset(s, &shared), position));
   Expr count = index_up_to(&b, kloop_load(&b, s->sort.counts, at, bool_constant(&b, true)), length);
-  Expr leads = expr_nonnegative(expr_plus(count, -1));
-  Copier last =
-      copy_update(s, kernel, &shared, &b, expr_plus(expr_add(position, count), -1), leads);
-  Value value =
-      IS_NULL(s->previous)
-          ? copy_of(&last, &b, s->store.value)
-          : fold_updates(s, kernel, &shared, &b, copy_of(&last, &b, s->previous), position, count);
-  Value offset = copy_of(&last, &b, s->store.offset);
-  Expr mask = expr_and(leads, expr_of_copy(&last, s->store.mask));
+  Expr others = expr_plus(count, -1), leads = expr_nonnegative(others);
+  Value origin = IS_NULL(s->previous)
+                     ? origin_at(s, &shared, &b, expr_add(position, others), leads)
+                     : origin_at(s, &shared, &b, position, expr_constant(old->algebra, 1));
+  Copier update = copy_update(s, kernel, &shared, &b, origin, leads);
+  Value value = copy_of(&update, &b, s->store.value);
+  if (!IS_NULL(s->previous))
+    value = fold_updates(s, kernel, &shared, &b, value, expr_plus(position, 1), others);
+  Value offset = copy_of(&update, &b, s->store.offset);
+  Expr mask = expr_and(leads, expr_of_copy(&update, s->store.mask));
   kloop_store(&b, value, s->store.buffer, offset, write_condition(shared.writer, &b, mask));
   yield(&b, (Values){0});
 }

@@ -8,9 +8,10 @@ enum {
   LARGE_WORKGROUP = 512,
   STREAMING_BYTES = 32, /* that a thread loads at once, if it does nothing else */
   REDUCING_BYTES = 64,
-  HELD_ELEMENTS = 32,  /* of one value, in a thread's registers */
-  SUMMED_COLUMNS = 20, /* of a held row, whose sums a thread keeps too */
-  QUICK_STEPS = 6,     /* of a loop, that take less time than another launch */
+  HELD_ELEMENTS = 32,    /* of one value, in a thread's registers */
+  SUMMED_COLUMNS = 20,   /* of a held row, whose sums a thread keeps too */
+  FEWEST_REGISTERS = 32, /* that a thread has when its core is full */
+  QUICK_STEPS = 6,       /* of a loop, that take less time than another launch */
 };
 
 /* plan_threads.c */

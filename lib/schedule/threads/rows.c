@@ -13,6 +13,7 @@ enum {
   MOST_LOADS = 12,
   MOST_COLUMNS = 24, /* that a thread sums, of a row that is too long for SUMMED_COLUMNS */
   SHORT_ROW_BYTES = 2048,
+  SHORT_STEP = 48,    /* loaded registers, that leave room for two large workgroups */
   ROOMY_THREADS = 768 /* of a core, that leave each enough registers for any loop */
 };
 
@@ -99,6 +100,32 @@ static void hold_whole_row(Survey *s) {
   }
 }
 
+static int64_t threads_of_reduced_row(const Survey *s, const Dim *row, int64_t copies, bool stays) {
+  int64_t few = sums_columns(s, row) ? s->machine->subgroup_size : WORKGROUP;
+  /* Meeting in local memory, once after long loops, costs less than idle lanes. */
+  if (has_other_loops(s, row) && steps_left(row) < min_of(few, s->machine->max_threads))
+    return steps_left(row);
+  if (stays && sums_columns(s, row))
+    return threads_beside_columns(s, row);
+  return threads_for_row(s, row, copies, stays ? LARGE_WORKGROUP : WORKGROUP);
+}
+
+/* The registers that a step's loads fill, once they are widened. */
+static int64_t loaded_registers(const Survey *s) {
+  return max_of(held_elements(s), bytes_in_flight(s) / WORD_BYTES);
+}
+
+/* The ends of a shifted row tempt the driver's compiler to take so many registers that a large
+ * workgroup would be alone on its core. A few spills cost less than that. */
+static void limit_held_registers(Survey *s, const Dim *row) {
+  if (!s->plan.align.elements || threads_of(s) <= WORKGROUP || has_other_loops(s, row))
+    return;
+  int64_t needed = (8 + held_elements(s) + loaded_registers(s)) * threads_of(s);
+  double fitting = (double)FEWEST_REGISTERS * s->machine->threads_per_core / (double)needed;
+  if (fitting > 1.75)
+    s->plan.resident = fitting >= 3 && s->cost < COSTLY_POINT ? 3 : 2;
+}
+
 void plan_reduced_row(Survey *s, Dim *row) {
   int64_t copies =
       min_of(copies_for(s, REDUCING_BYTES), max_of(HELD_ELEMENTS / held_elements(s), 1));
@@ -118,21 +145,13 @@ void plan_reduced_row(Survey *s, Dim *row) {
                   alone * held_elements(s) <= HELD_ELEMENTS;
   if (!sums_columns(s, row) && !has_other_loops(s, row) && (alone == copies + 1 || is_short))
     copies = max_of(copies, alone);
-  /* Meeting in local memory, once after long loops, costs less than idle lanes. */
-  bool is_exact =
-      has_other_loops(s, row) &&
-      steps_left(row) < min_of(sums_columns(s, row) ? s->machine->subgroup_size : WORKGROUP,
-                               s->machine->max_threads);
-  give_threads(s, row,
-               is_exact ? steps_left(row)
-               : stays && sums_columns(s, row)
-                   ? threads_beside_columns(s, row)
-                   : threads_for_row(s, row, copies, stays ? LARGE_WORKGROUP : WORKGROUP));
+  give_threads(s, row, threads_of_reduced_row(s, row, copies, stays));
   if (stays) {
     row->factors[REGISTER] *= steps_left(row);
     /* A dynamic row is planned at its bound, so that it needs no loop. */
     row->extent = expr_constant(s->kernel->algebra, row->size);
     hold_whole_row(s);
+    limit_held_registers(s, row);
     return;
   }
   /* Rows that fill only half the machine, too many to be cut, each fetch twice as much. */
@@ -234,8 +253,10 @@ static bool keep_rows(Survey *s, Dim *loop) {
   EACH (load, loops ? loads : (Ops){0})
     add_stage(s, load, loops, false);
   int64_t resident = (int64_t)(local_room(machine) * (double)loop->factors[CLUSTER] / bytes);
-  if (resident * threads_of(s) <= ROOMY_THREADS)
-    s->plan.resident = (int)resident;
+  /* A shifted row needs the limit in any case, as one that is held does. */
+  int64_t threads = loaded_registers(s) <= SHORT_STEP ? 2L * LARGE_WORKGROUP : ROOMY_THREADS;
+  if (resident * threads_of(s) <= ROOMY_THREADS || s->plan.align.elements)
+    s->plan.resident = (int)min_of(resident, max_of(threads / threads_of(s), 1));
   return true;
 }
 

@@ -5,11 +5,10 @@
 #include <math.h>
 
 enum {
-  FEWEST_REGISTERS = 32, /* that a thread has when its core is full */
-  REGISTER_UNIT = 8,     /* in which they are given out */
-  PLAIN_COST = 16,       /* of a point that needs few registers beside its loads */
-  LONGEST_UNSPLIT = 8,   /* steps */
-  DYNAMIC_SHARE = 8      /* steps of each workgroup, where the length is not known */
+  REGISTER_UNIT = 8,   /* in which they are given out */
+  PLAIN_COST = 16,     /* of a point that needs few registers beside its loads */
+  LONGEST_UNSPLIT = 8, /* steps */
+  DYNAMIC_SHARE = 8    /* steps of each workgroup, where the length is not known */
 };
 
 /* Each load takes a register, however few its bytes. */

@@ -159,11 +159,16 @@ static bool moves_along(Kernel *kernel, Op load, int axis) {
   return expr_slope(offset, kernel->axes.at[axis].variable) || first_step(kernel, load, axis);
 }
 
-static bool straddles_lines(const Problem *p, Op load, Range along) {
+static bool rows_start_at(const Problem *p, Op load, Range along, int multiple) {
   Exprs variables = variables_of(p->kernel, along.set);
   Expr start = expr_with_zeros(read_expr(p->kernel->algebra, access_of(load).offset), variables);
-  int bytes = bytes_of(type_of(result(load, 0))), line = p->survey->machine->line_bytes;
-  return along.size * bytes > 2L * line && start->multiple % (line / 2 / bytes);
+  return start->multiple % (multiple / bytes_of(type_of(result(load, 0)))) == 0;
+}
+
+static bool straddles_lines(const Problem *p, Op load, Range along) {
+  int line = p->survey->machine->line_bytes;
+  return along.size * bytes_of(type_of(result(load, 0))) > 2L * line &&
+         !rows_start_at(p, load, along, line / 2);
 }
 
 /* An operand that many tiles read is worth a pass that makes it a plain, aligned copy. One that
@@ -208,6 +213,7 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
   flank->gathers += is_copy ? 0 : is_aligned ? 0.25 : 1;
   flank->is_masked |= !is_true(access_of(load).mask) || has_window || (is_copy && !is_box);
   flank->straddles |= straddles;
+  flank->splits_sectors |= is_aligned && !rows_start_at(p, load, terms, SECTOR_BYTES);
   p->has_short_windows |=
       points > WORTH_A_PASS && !is_aligned && !crosses && cost < COSTLY && has_window &&
       terms.axes.count > 1 && terms.is_static && terms.set == p->summed &&

@@ -23,11 +23,12 @@ typedef struct {
   bool is_masked; /* beyond its tails, or half aligned: each thread works out its copies */
   bool is_repacked;
   bool has_windows;
-  bool crosses;     /* its memory runs along the range, and not along the terms */
-  bool straddles;   /* its rows do not start on lines of the cache */
-  bool has_results; /* the narrow ones all run along it, in whole and aligned vectors */
-  bool has_rows;    /* they have 16 bits and run along it, from any address */
-  Ops costly;       /* the epilogue's values that have only this range, and take some work */
+  bool crosses;        /* its memory runs along the range, and not along the terms */
+  bool straddles;      /* its rows do not start on lines of the cache */
+  bool splits_sectors; /* nor on the sectors that are fetched together */
+  bool has_results;    /* the narrow ones all run along it, in whole and aligned vectors */
+  bool has_rows;       /* they have 16 bits and run along it, from any address */
+  Ops costly;          /* the epilogue's values that have only this range, and take some work */
 } Flank;
 
 typedef struct {

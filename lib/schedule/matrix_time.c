@@ -175,9 +175,11 @@ enum {
   TURNING_COST = 4,    /* instructions, for a result that leaves through local memory */
   RUN_COST = 16,       /* and for each run of those */
   REALIGNING_COST = 2, /* for one that moves between lanes instead */
+  REALIGNING_TERMS = 1024,
   CACHED_INSTRUCTIONS = 3000,
-  CACHING_COLUMNS = 96,   /* up to which fetching each window again would take the longest */
-  CACHE_BYTES = 32 << 10, /* of local memory that are then left to the first cache */
+  CACHING_COLUMNS = 96,        /* up to which fetching each window again would take the longest */
+  SPLIT_CACHING_COLUMNS = 160, /* the same, if its sectors are fetched in halves */
+  CACHE_BYTES = 32 << 10,      /* of local memory that are then left to the first cache */
 
   MOST_READERS = 3,    /* sets of as many threads as the producer has */
   MOST_COPIES = 16,    /* of each of its threads in a step */
@@ -210,14 +212,18 @@ static bool has_awkward_results(const Problem *p, Tiling t) {
          (!t.right->has_results || t.tile[1] % (2L * FRAGMENT_COLUMNS));
 }
 
-/* Teams move those between their lanes instead, where they can. */
+/* Teams move those between their lanes instead, where they can. That takes instructions from a
+ * producer that copies windows, which only a long loop makes up for. */
 bool turns_results(const Problem *p, Tiling t) {
-  return has_awkward_results(p, t) && !(t.teams > 1 && t.right->has_rows && !t.left->has_windows &&
+  bool has_time =
+      !t.left->has_windows || t.right->has_results || p->terms.at[0].size >= REALIGNING_TERMS;
+  return has_awkward_results(p, t) && !(t.teams > 1 && t.right->has_rows && has_time &&
                                         t.tile[1] >= (int64_t)COLUMN_LANES * FRAGMENT_COLUMNS);
 }
 
 bool caches_windows(Tiling t) {
-  return t.teams && t.left->has_windows && tile_of(t, 1) <= CACHING_COLUMNS;
+  return t.teams && t.left->has_windows &&
+         tile_of(t, 1) <= (t.left->splits_sectors ? SPLIT_CACHING_COLUMNS : CACHING_COLUMNS);
 }
 
 int64_t slots_that_fit(const Problem *p, Tiling t, int residents) {

@@ -12,8 +12,9 @@ enum {
       64,               /* up to which converting in registers beats converting into local memory */
   STREAMED_BYTES = 256, /* of one row, that a subgroup asks for at once */
   STREAMING_SUBGROUPS = 8,
-  NEIGHBOURS = 4,     /* along each side of a square of workgroups that fetch together */
-  BAND_LENGTH = 1024, /* at least, where the other operand comes from memory for each band */
+  CROWDED_SUBGROUPS = 256, /* that one core would run in all */
+  NEIGHBOURS = 4,          /* along each side of a square of workgroups that fetch together */
+  BAND_LENGTH = 1024,      /* at least, where the other operand comes from memory for each band */
   FEW_TILES = 4,
   MOST_TEAMS = 3,
   DEEP_RING = 4,
@@ -317,8 +318,11 @@ static bool plan_direct(Problem *p) {
     }
   t.tile[1] = ceil_div(t.right->range.size, FRAGMENT_COLUMNS) * FRAGMENT_COLUMNS;
   t.terms = min_of(STREAMED_BYTES / bytes, max_of(power_of_two_above(terms.size), 32));
-  /* More columns are loaded again for twice the rows, in shorter steps and by fewer subgroups. */
-  int64_t more = power_of_two_above(ceil_div(t.tile[1], FEW_COLUMNS));
+  /* More columns are loaded again for twice the rows, in shorter steps and by fewer subgroups. Two
+   * fragments of them already outweigh a tile of bytes, if there are rows to spare. */
+  bool is_outweighed = bytes == 1 && !is_packed && t.tile[1] > FRAGMENT_COLUMNS &&
+                       tiles_along(t.left->range, 2 * t.tile[0]) > 2 * machine->cores;
+  int64_t more = max_of(power_of_two_above(ceil_div(t.tile[1], FEW_COLUMNS)), 1 + is_outweighed);
   t.tile[0] *= min_of(more, 2);
   t.terms = more > 1 ? min_of(t.terms, STREAMED_BYTES / more) : t.terms;
   double workgroups = p->batches * tiles_along(t.left->range, t.tile[0]);
@@ -329,6 +333,10 @@ static bool plan_direct(Problem *p) {
   int64_t steps = ceil_div(terms.size, t.terms);
   int64_t subgroups =
       min_of(steps, STREAMING_SUBGROUPS * finer / max_of(more, 1 + (is_shifted && bytes == 1)));
+  /* Where they would come in many waves, fewer of them take more steps before they meet. */
+  while (subgroups > STREAMING_SUBGROUPS / 2 &&
+         workgroups * (double)subgroups > (double)machine->cores * CROWDED_SUBGROUPS)
+    subgroups /= 2;
   if (2 * workgroups < machine->cores && steps >= 8 * subgroups)
     t.parts = min_of((int64_t)(2 * machine->cores / workgroups), steps / subgroups / 2);
   write_tiling(p, t, subgroups);

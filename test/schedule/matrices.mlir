@@ -42,6 +42,25 @@ func.func @thin(%x: tensor<4x4096xbf16>, %w: tensor<8192x4096xi8>) -> tensor<4x8
   return %y : tensor<4x8192xf32>
 }
 
+// Many of them need fewer subgroups each, and two fragments of columns are shared by more rows.
+// CHECK-LABEL: @thin_and_tall
+// CHECK: 2:subgroup=4 1:rows=16 0:columns=8
+func.func @thin_and_tall(%x: tensor<4x4096xbf16>, %w: tensor<128000x4096xi8>) -> tensor<4x128000xf32> {
+  %wide = arith.sitofp %w : tensor<128000x4096xi8> to tensor<128000x4096xbf16>
+  %y = "ktensor.contract"(%x, %wide) {left = array<i64: 0, 1>, right = array<i64: 2, 1>, result = array<i64: 0, 2>}
+    : (tensor<4x4096xbf16>, tensor<128000x4096xbf16>) -> tensor<4x128000xf32>
+  return %y : tensor<4x128000xf32>
+}
+
+// CHECK-LABEL: @two_fragments
+// CHECK: 2:subgroup=4 1:rows=32 0:columns=16 2:register=128 direct"
+func.func @two_fragments(%x: tensor<13x4096xbf16>, %w: tensor<16384x4096xi8>) -> tensor<13x16384xf32> {
+  %wide = arith.sitofp %w : tensor<16384x4096xi8> to tensor<16384x4096xbf16>
+  %y = "ktensor.contract"(%x, %wide) {left = array<i64: 0, 1>, right = array<i64: 2, 1>, result = array<i64: 0, 2>}
+    : (tensor<13x4096xbf16>, tensor<16384x4096xbf16>) -> tensor<13x16384xf32>
+  return %y : tensor<13x16384xf32>
+}
+
 // TF32 is only for those who ask.
 // CHECK-LABEL: @single
 // CHECK-NOT: :columns
@@ -100,6 +119,18 @@ func.func @few_filters(%x: tensor<64x58x58x128xbf16>, %w: tensor<64x3x3x128xbf16
   %y = "ktensor.contract"(%windows, %w) {left = array<i64: 0, 1, 2, 3, 4, 5>, right = array<i64: 6, 4, 5, 3>, result = array<i64: 0, 1, 2, 6>}
     : (tensor<64x56x56x128x3x3xbf16>, tensor<64x3x3x128xbf16>) -> tensor<64x56x56x64xbf16>
   return %y : tensor<64x56x56x64xbf16>
+}
+
+// So do more filters, if every other pixel starts in the middle of a sector. After a long sum, teams
+// can store a window's odd rows.
+// CHECK-LABEL: @split_sectors
+// CHECK: teams=2 cached
+func.func @split_sectors(%x: tensor<64x58x58x136xbf16>, %w: tensor<101x3x3x136xbf16>) -> tensor<64x56x56x101xbf16> {
+  %windows = "ktensor.window"(%x) {axes = array<i64: 1, 2>, extents = array<i64: 3, 3>, strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>}
+    : (tensor<64x58x58x136xbf16>) -> tensor<64x56x56x136x3x3xbf16>
+  %y = "ktensor.contract"(%windows, %w) {left = array<i64: 0, 1, 2, 3, 4, 5>, right = array<i64: 6, 4, 5, 3>, result = array<i64: 0, 1, 2, 6>}
+    : (tensor<64x56x56x136x3x3xbf16>, tensor<101x3x3x136xbf16>) -> tensor<64x56x56x101xbf16>
+  return %y : tensor<64x56x56x101xbf16>
 }
 
 // Teams store odd rows in whole vectors, with no buffer.

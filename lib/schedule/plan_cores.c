@@ -12,6 +12,7 @@ enum {
   PREFETCH_BYTES = 2048,
   SHIFTED_VECTORS = 64, /* in a row, to pay for the masks at its ends */
   STENCIL_LOADS = 128,  /* in a tile, before any are shared */
+  WIDE_STENCIL = 16,    /* loads of one point */
   SHORT_WINDOWED_ROW = 48,
 };
 
@@ -72,11 +73,19 @@ static void plan_column_sums(Survey *s, Dim *inner, Dim *sharing) {
   }
 }
 
+/* Memory takes lone lines slowly where they lie pages apart, and the cache has room for only a
+ * short lead in each of a wide stencil's rows. */
+static bool streams_distant_rows(const Survey *s, const Dim *inner) {
+  return s->plan.streaming && is_stencil(s, inner) && s->streams.count > WIDE_STENCIL &&
+         expr_is_constant(inner->extent) && inner->size * s->widest >= 2L * PAGE_BYTES;
+}
+
 /* Several rows at a time, which share their loads. */
-static void plan_stencil(Survey *s, Dim *sharing) {
+static void plan_stencil(Survey *s, Dim *inner, Dim *sharing) {
   int64_t room = max_of(STENCIL_LOADS / (s->streams.count * product_at(s, REGISTER)), 1);
   if (s->is_large && moves_whole_lines(s) && room >= 4 && product_at(s, REGISTER) == 1) {
     add_registers(s, sharing, 8);
+    add_registers(s, inner, streams_distant_rows(s, inner) ? 2 : 1);
     return;
   }
   /* Rows that are whole pages apart compete for the same few lines of the cache. */
@@ -93,7 +102,7 @@ static void plan_registers(Survey *s, Dim *inner) {
     return;
   }
   if (is_stencil(s, inner))
-    plan_stencil(s, sharing);
+    plan_stencil(s, inner, sharing);
   else
     add_registers(s, inner, inner->scanned ? 1 : wanted);
   /* Short rows, or rows that share an operand, go several at a time. */
@@ -218,6 +227,8 @@ void plan_prefetch(Survey *s, const Dim *along, int64_t bytes) {
 
 static void prefetch_ahead(Survey *s, const Dim *inner) {
   int64_t bytes = moves_whole_lines(s) ? 2 * PREFETCH_BYTES : PREFETCH_BYTES;
+  if (streams_distant_rows(s, inner))
+    bytes = PREFETCH_BYTES / 2;
   /* The next row is at an unknown distance, so a long one's is taken. */
   if (inner->revisited && !expr_is_constant(inner->extent)) {
     plan_prefetch(s, inner, 2 * LONG_RUN);

@@ -75,7 +75,12 @@ func.func @argmax(%arg0: tensor<12x5003xf32>) -> (tensor<12xi64>) {
 }
 
 // -----
-// A stencil takes eight rows, and streams.
+// A stencil takes eight rows, and streams. With rows of several pages, it takes two lines of each.
+// RUN: sed -n '/^func.func @blur5/,/^}/p' %s | sed 's/x1024x/x2064x/g; s/x1028x/x2068x/g' > %t.mlir
+// RUN: kopt-opt %t.mlir --target=x86-64-v4,cores=2,cache-bytes=1024 --kopt-import --kopt-fold-movement \
+// RUN:   --kopt-fuse --kopt-schedule | FileCheck %s --check-prefix=LONG
+// RUN: kopt-run %t.mlir --check --target=cpu,cores=2,cache-bytes=1024
+// LONG: 0:register=8 1:register=2 1:vector=16 prefetch=1/256 streaming
 // CHECK: schedule = "{{.*}}0:register=8 1:vector=16 {{.*}}streaming"
 func.func @blur5(%arg0: tensor<43x1024xf32>) -> (tensor<43x1024xf32>) {
   %1 = arith.constant 0.000e+00 : f32

@@ -336,7 +336,7 @@ static bool plan_direct(Problem *p) {
   /* Where they would come in many waves, fewer of them take more steps before they meet. */
   while (subgroups > STREAMING_SUBGROUPS / 2 &&
          workgroups * (double)subgroups > (double)machine->cores * CROWDED_SUBGROUPS)
-    subgroups /= 2;
+    subgroups = max_of(subgroups / 2, STREAMING_SUBGROUPS / 2);
   if (2 * workgroups < machine->cores && steps >= 8 * subgroups)
     t.parts = min_of((int64_t)(2 * machine->cores / workgroups), steps / subgroups / 2);
   write_tiling(p, t, subgroups);

@@ -6,7 +6,8 @@
  *     %at = index[%u], %c                order, counts = sort keys
  *     out[%at] = f(out[%at], x[%u, %c])  kernel (%p, %c, ordered %j) {
  *   }                                      %at = index[order[%p]], %c
- *                                          out[%at] = reduce f from out[%at] over %j < counts[%p]
+ *                                          %first = f(out[%at], x[order[%p], %c])
+ *                                          out[%at] = reduce f from %first over 0 < %j < counts[%p]
  *                                                       of x[order[%p + %j], %c] }
  */
 #include "schedule/spread.h"

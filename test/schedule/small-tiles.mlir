@@ -47,3 +47,17 @@ func.func @long_row(%x: tensor<504x19x68x59xf16>, %w: tensor<59x7x7xf16>) -> ten
     : (tensor<504x19x68x59x7x7xf16>, tensor<59x7x7xf16>) -> tensor<504x19x68x59xf16>
   return %y : tensor<504x19x68x59xf16>
 }
+
+// Few channels get the general plan, which turns the weights too.
+// CHECK-LABEL: @few_channels
+// CHECK: "0:grid {{.*}} repack={{[0-9]+}}/3 tuck"
+func.func @few_channels(%x: tensor<512x56x56x24xf16>, %w: tensor<24x7x7xf16>) -> tensor<512x56x56x24xf16> {
+  %zero = arith.constant 0.0 : f16
+  %padded = "ktensor.pad"(%x, %zero) {low = array<i64: 0, 3, 3, 0>, high = array<i64: 0, 3, 3, 0>}
+    : (tensor<512x56x56x24xf16>, f16) -> tensor<512x62x62x24xf16>
+  %windows = "ktensor.window"(%padded) {axes = array<i64: 1, 2>, extents = array<i64: 7, 7>, strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>}
+    : (tensor<512x62x62x24xf16>) -> tensor<512x56x56x24x7x7xf16>
+  %y = "ktensor.contract"(%windows, %w) {left = array<i64: 0, 1, 2, 3, 4, 5>, right = array<i64: 3, 4, 5>, result = array<i64: 0, 1, 2, 3>}
+    : (tensor<512x56x56x24x7x7xf16>, tensor<24x7x7xf16>) -> tensor<512x56x56x24xf16>
+  return %y : tensor<512x56x56x24xf16>
+}

@@ -64,3 +64,5 @@ double time_on_threads(const Tiling *t);
 
 /* False, with nothing planned, unless the sum is over dense windows of many planes. */
 bool plan_windows_on_threads(const Contraction *c);
+/* Whether small weights that lie along the taps should first be laid along the channels. */
+bool gains_from_turning(const Contraction *c, Operand weights, const Group *channels);

@@ -8,6 +8,7 @@
 enum {
   WHOLE_DEPTH = 64,
   REPACKED_POINTS = 1 << 26, /* from which another kernel may pay */
+  LARGE_TILE = 1024,         /* points of one thread */
   HOPELESS = 4,              /* times the best, for a first guess */
 };
 
@@ -230,6 +231,22 @@ static bool reads_windows_in_place(const Tiling *t, const Shape *shape) {
   return has_window && !t->is_staged && shape->steps == 1;
 }
 
+/* A tail's mask would cost an instruction for each of a window's many loads. Weights are turned if
+ * a thread could then load neighbours together. That takes more registers, which leave room only
+ * for small workgroups. */
+static void write_windows(const Tiling *t, const Shape *shape) {
+  Survey *s = t->c->survey;
+  const Cut *first = shape->cuts;
+  s->plan.tuck = true;
+  if (shape->points < LARGE_TILE || t->along_depth ||
+      first->width * fine_registers(t, first) == 1 ||
+      shape->threads > (int64_t)s->machine->schedulers * s->machine->subgroup_size)
+    return;
+  EACH (operand, t->sum->operands)
+    if (gains_from_turning(t->c, operand, first->group))
+      add_repack(s, operand.op, first->group->axes);
+}
+
 bool plan_contraction_for_threads(const Contraction *c) {
   const Sum *sum = c->sums.at;
   if (c->sums.count > 1 || sum->loops.count > 8)
@@ -254,7 +271,7 @@ bool plan_contraction_for_threads(const Contraction *c) {
     if (t.repacked >> operand.number & 1)
       add_repack(c->survey, operand.op, t.sides[side_along(&t, operand)]->axes);
   }
-  /* A tail's mask would cost an instruction for each of a window's many loads. */
-  c->survey->plan.tuck = reads_windows_in_place(&t, &shape);
+  if (reads_windows_in_place(&t, &shape))
+    write_windows(&t, &shape);
   return true;
 }

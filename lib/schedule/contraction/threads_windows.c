@@ -19,6 +19,8 @@ enum {
   LOAD_COST = 6,
   SCATTERED_COST = 9,      /* of a load whose lanes are in different lines */
   TURNED_POINTS = 1 << 30, /* from which a kernel that transposes the weights pays */
+  SMALL_SHARE = 64,        /* times whose bytes the kernel moves */
+  RESIDENT_SHARE = 4,      /* one in so many of a core's threads has room for a patch */
 };
 
 /* Windows that overlap less, as with a stride or three taps to a side, wait for memory. */
@@ -78,7 +80,8 @@ static bool read_windows(Windows *w) {
   double results = s->points / (double)w->sum->size;
   if (w->c->is_revisited || w->sum->size > MOST_TAPS || w->sum->states > 1 ||
       w->c->bytes > WORD_BYTES ||
-      4 * results < (double)MOST_RESULTS * s->machine->cores * s->machine->threads_per_core)
+      RESIDENT_SHARE * results <
+          (double)MOST_RESULTS * s->machine->cores * s->machine->threads_per_core)
     return false;
   EACH (taps, w->sum->loops)
     if (!taps->is_static)
@@ -97,14 +100,17 @@ static bool read_windows(Windows *w) {
   return true;
 }
 
-static bool is_scattered(const Windows *w, Operand weights) {
-  return walk_of(w->channels, weights).stride > 1;
+bool gains_from_turning(const Contraction *c, Operand weights, const Group *channels) {
+  return c->survey->points >= TURNED_POINTS && weights.distinct >= 1 &&
+         walk_of(channels, weights).first > 2 &&
+         source_of(c, weights).bytes * SMALL_SHARE < c->survey->bytes;
 }
 
-/* A kernel that follows another makes all of its loads first, which suits only narrow elements. */
-static bool turns_weights(const Windows *w) {
-  return w->c->survey->points >= TURNED_POINTS &&
-         source_of(w->c, w->window).element_bytes < WORD_BYTES;
+/* A thread then loads all of its windows before it waits for the transposition, which it has
+ * registers for only if their elements are narrow. */
+static bool is_turned(const Windows *w, Operand weights) {
+  return source_of(w->c, w->window).element_bytes < WORD_BYTES &&
+         gains_from_turning(w->c, weights, w->channels);
 }
 
 /* In instructions, for a whole plane. All of a thread's loads are in flight together. */
@@ -126,8 +132,8 @@ static double cost_of(const Windows *w, Patch patch) {
   double cost = ROW_COST * (double)patch.sides[0] + terms + results * w->c->finish_cost;
   EACH (operand, w->sum->operands) {
     bool is_window = operand.axes == w->sum->axes;
-    double each =
-        is_scattered(w, operand) && !turns_weights(w) ? SCATTERED_COST * planes : LOAD_COST;
+    bool is_scattered = walk_of(w->channels, operand).stride > 1 && !is_turned(w, operand);
+    double each = is_scattered ? SCATTERED_COST * planes : LOAD_COST;
     cost += (is_window ? loads : taps) * (each + planes * operand.cost);
   }
   return patches * cost;
@@ -160,7 +166,7 @@ static void write_patch(const Windows *w, Patch patch) {
   add_digit(c, &w->planes, REGISTER, patch.planes);
   c->survey->plan.tuck = true;
   EACH (operand, w->sum->operands)
-    if (is_scattered(w, operand) && turns_weights(w))
+    if (is_turned(w, operand))
       add_repack(c->survey, operand.op, w->channels->axes);
 }
 

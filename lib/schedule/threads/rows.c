@@ -13,6 +13,7 @@ enum {
   MOST_LOADS = 12,
   MOST_COLUMNS = 24, /* that a thread sums, of a row that is too long for SUMMED_COLUMNS */
   SHORT_ROW_BYTES = 2048,
+  ADDRESS_REGISTERS = 8,
   SHORT_STEP = 48,    /* loaded registers, that leave room for two large workgroups */
   ROOMY_THREADS = 768 /* of a core, that leave each enough registers for any loop */
 };
@@ -116,13 +117,14 @@ static int64_t loaded_registers(const Survey *s) {
 }
 
 /* The ends of a shifted row tempt the driver's compiler to take so many registers that a large
- * workgroup would be alone on its core. A few spills cost less than that. */
+ * workgroup would be alone on its core. Spilling an eighth of them costs less than that, so two
+ * share a core if they nearly fit. Three must fit outright, and have simple work. */
 static void limit_held_registers(Survey *s, const Dim *row) {
   if (!s->plan.align.elements || threads_of(s) <= WORKGROUP || has_other_loops(s, row))
     return;
-  int64_t needed = (8 + held_elements(s) + loaded_registers(s)) * threads_of(s);
+  int64_t needed = (ADDRESS_REGISTERS + held_elements(s) + loaded_registers(s)) * threads_of(s);
   double fitting = (double)FEWEST_REGISTERS * s->machine->threads_per_core / (double)needed;
-  if (fitting > 1.75)
+  if (fitting > 2 * (1 - 1.0 / 8))
     s->plan.resident = fitting >= 3 && s->cost < COSTLY_POINT ? 3 : 2;
 }
 
@@ -253,10 +255,11 @@ static bool keep_rows(Survey *s, Dim *loop) {
   EACH (load, loops ? loads : (Ops){0})
     add_stage(s, load, loops, false);
   int64_t resident = (int64_t)(local_room(machine) * (double)loop->factors[CLUSTER] / bytes);
-  /* A shifted row needs the limit in any case, as one that is held does. */
-  int64_t threads = loaded_registers(s) <= SHORT_STEP ? 2L * LARGE_WORKGROUP : ROOMY_THREADS;
+  /* Where local memory leaves a core few threads, they may use its registers up. Those of a shifted
+   * row would take too many in any case, so they are held to what a short or a long step needs. */
+  int64_t in_core = loaded_registers(s) <= SHORT_STEP ? 2L * LARGE_WORKGROUP : ROOMY_THREADS;
   if (resident * threads_of(s) <= ROOMY_THREADS || s->plan.align.elements)
-    s->plan.resident = (int)min_of(resident, max_of(threads / threads_of(s), 1));
+    s->plan.resident = (int)min_of(resident, max_of(in_core / threads_of(s), 1));
   return true;
 }
 

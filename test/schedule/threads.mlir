@@ -133,3 +133,22 @@ func.func @few_points(%x: tensor<64x20xf32>, %y: tensor<700x20xf32>) -> tensor<6
   }) {axes = array<i64: 1>} : (tensor<64x700xf32>, f32) -> tensor<64xf32>
   return %r : tensor<64xf32>
 }
+
+// A few threads with long work reach more cores in workgroups of one subgroup.
+// CHECK-LABEL: @long_work
+// CHECK: schedule = "0:grid 0:lane=32 0:vector=4"
+func.func @long_work(%x: tensor<4096xf32>) -> tensor<4096xf32> {
+  %a = math.sin %x : tensor<4096xf32>
+  %b = math.powf %x, %a : tensor<4096xf32>
+  %c = math.cos %b : tensor<4096xf32>
+  %d = math.atan2 %c, %x : tensor<4096xf32>
+  %y = math.tan %d : tensor<4096xf32>
+  return %y : tensor<4096xf32>
+}
+
+// CHECK-LABEL: @short_work
+// CHECK: schedule = "0:grid 0:subgroup=8 0:lane=32 0:vector=4"
+func.func @short_work(%x: tensor<4096xf32>) -> tensor<4096xf32> {
+  %y = arith.negf %x : tensor<4096xf32>
+  return %y : tensor<4096xf32>
+}

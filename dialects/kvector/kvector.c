@@ -49,12 +49,19 @@ Producer kernel_producer(const Kernel *kernel) {
                           : (Producer){0};
 }
 
+enum { REGISTER_UNIT = 8 };
+
+int64_t registers_at_launch(int64_t threads) {
+  int64_t sets = ceil_div(threads, PRODUCER_THREADS);
+  return CORE_REGISTERS / PRODUCER_THREADS / sets / REGISTER_UNIT * REGISTER_UNIT;
+}
+
 RegisterShares share_registers(int64_t sets, bool has_copies) {
-  enum { IN_CORE = 1 << 16, UNIT = 8, FOR_BOXES = 32, FOR_COPIES = 72, MOST = 240 };
-  int64_t at_launch = IN_CORE / PRODUCER_THREADS / (sets + 1) / UNIT * UNIT,
+  enum { FOR_BOXES = 32, FOR_COPIES = 72, MOST = 240 };
+  int64_t at_launch = registers_at_launch((sets + 1) * PRODUCER_THREADS),
           all = at_launch * (sets + 1);
   int64_t kept = min_of(has_copies ? FOR_COPIES : FOR_BOXES, at_launch);
-  int64_t reader = min_of((all - kept) / sets / UNIT * UNIT, MOST);
+  int64_t reader = min_of((all - kept) / sets / REGISTER_UNIT * REGISTER_UNIT, MOST);
   return (RegisterShares){reader, all - sets * reader};
 }
 

@@ -30,6 +30,11 @@ typedef struct {
 } Producer;
 Producer kernel_producer(const Kernel *kernel);
 
+enum { CORE_REGISTERS = 1 << 16 };
+
+/* The most that each can start with, where a core holds so many threads. */
+int64_t registers_at_launch(int64_t threads);
+
 /* The registers of each thread, where `sets` of as many threads as the producer has have a core to
  * themselves and it keeps only what it needs: more if its threads copy, and not only the engine. */
 typedef struct {

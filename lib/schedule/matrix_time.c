@@ -8,10 +8,9 @@
 #include <math.h>
 
 enum {
-  MOST_SUMS = 128,      /* in one thread's registers */
-  OTHER_REGISTERS = 32, /* that it needs besides, and twice that for copies or other sums */
-  MOST_GATHERS = 32,    /* that it makes in one step */
-  CORE_REGISTERS = 1 << 16,
+  MOST_SUMS = 128,       /* in one thread's registers */
+  OTHER_REGISTERS = 32,  /* that it needs besides, and twice that for copies or other sums */
+  MOST_GATHERS = 32,     /* that it makes in one step */
   RESERVED_BYTES = 1024, /* of a core's local memory, for each workgroup */
 };
 

@@ -220,7 +220,8 @@ static bool measure(Context *cx, Op kernel, Captures captures, bool checked, Ker
                    .buffer_count = checked + captures.buffers.count,
                    .scalar_count = captures.scalars.count};
   return check_limit(cx, kernel, "threads in a workgroup", threads, cx->machine->max_threads) &&
-         check_limit(cx, kernel, "bytes of local memory", local_bytes, cx->machine->local_bytes);
+         check_limit(cx, kernel, "bytes of local memory", local_bytes, cx->machine->local_bytes) &&
+         check_registers(cx, kernel, threads);
 }
 
 /* Workgroups that start early crowd onto the cores that the last kernel leaves free, and stay

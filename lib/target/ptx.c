@@ -3,6 +3,7 @@
 #include "target/ptx.h"
 
 #include "kvector/kvector.h"
+#include "machine/machine.h"
 #include "runtime/artifact.h"
 #include "target/source/text.h"
 
@@ -227,6 +228,26 @@ static void write_warpgroup_mma(Writer *w) {
            second, step || w->ptx.starts.count, options);
   }
   append(&w->text, "%s}", has_attr(w->op, "commits") ? "wgmma.commit_group.sync.aligned;\n" : "");
+}
+
+/* ptxas can spill anything but the sums of one instruction, and wants some registers beside them.
+ * It ignores a count of residents whose threads no core holds. */
+bool check_registers(Context *cx, Op kernel, int64_t threads) {
+  enum { BESIDE_SUMS = 26 };
+  int64_t resident = int_of(kernel, "resident", 1);
+  if (resident > 1 && resident <= cx->machine->threads_per_core / threads)
+    threads *= resident;
+  EACH (mma, collect(cx->arena, kernel, KVECTOR_MMA)) {
+    int64_t needed = BESIDE_SUMS, limit = registers_at_launch(threads);
+    EACH (sums, results_of(cx->arena, mma))
+      needed += lanes_of(type_of(sums));
+    if (has_attr(mma, "right") && needed > limit)
+      return fail(cx, location_of(kernel),
+                  "a product needs %" PRId64 " registers, but %" PRId64
+                  " threads on a core have %" PRId64 " each; use fewer columns or threads",
+                  needed, threads, limit);
+  }
+  return true;
 }
 
 Ptx ptx_of(Arena *arena, Op op) {

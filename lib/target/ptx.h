@@ -28,6 +28,9 @@ typedef struct {
  * block's arguments from `first` on are the kernel's. */
 Ints number_tile_maps(Context *cx, Op kernel, int first);
 
+/* False after an error, if a product of the kernel outgrows the registers of so many threads. */
+bool check_registers(Context *cx, Op kernel, int64_t threads);
+
 /* Its text is NULL for any other op. */
 Ptx ptx_of(Arena *arena, Op op);
 

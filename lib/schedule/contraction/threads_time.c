@@ -12,7 +12,7 @@ enum {
   LATENCY = 700,
   FETCH_CYCLES = 3, /* of each unrolled point's code, the first time */
   LAUNCH_CYCLES = 4000,
-  CORE_REGISTERS = 32, /* for each resident thread */
+  REGISTER_SHARE = 32, /* of each thread, when its core is full */
   OTHER_REGISTERS = 28,
 
   LATER_REGISTERS = 12, /* for the state of a later reduction */
@@ -441,12 +441,12 @@ double time_on_threads(const Tiling *t) {
   /* Masked loads, such as those of a last tile, are all made before any is used. */
   double at_worst = fmax(registers, step.loaded + finish.registers + OTHER_REGISTERS);
   if (4 * at_worst > machine->register_bytes ||
-      at_worst * threads > CORE_REGISTERS * machine->threads_per_core ||
+      at_worst * threads > REGISTER_SHARE * machine->threads_per_core ||
       local_bytes > (double)machine->local_bytes || (t->is_staged && !step.local_bytes))
     return INFINITY;
   /* Each of a core's schedulers has its own registers. */
   double resident_threads =
-      ISSUED * floor(machine->threads_per_core * fmin(1, CORE_REGISTERS / registers) / ISSUED);
+      ISSUED * floor(machine->threads_per_core * fmin(1, REGISTER_SHARE / registers) / ISSUED);
   double room = fmin(resident_threads / threads,
                      fmin((double)machine->local_bytes / (local_bytes + 1), RESIDENT_WORKGROUPS));
   double each = ceil(workgroups_of(t, &shape, &loops) / machine->cores),

@@ -21,6 +21,7 @@ config.environment.pop("KOPT_STORE", None)
 config.substitutions += [
     ("%{root}", str(Path(__file__).parent.parent)),
     ("%{build}", config.build_dir),
+    ("%{llvm}", config.llvm_dir),
 ]
 if config.sanitizers:
     config.available_features.add("sanitizers")

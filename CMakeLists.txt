@@ -1,5 +1,10 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(Kopt VERSION 0.1.0 LANGUAGES C DESCRIPTION "A tensor compiler for CPUs and GPUs")
+
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "kopt needs GCC 16, and ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}. "
+                      "Remove ${CMAKE_BINARY_DIR}/CMakeCache.txt, then set CC or use tools/dev.")
+endif()
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release)
@@ -7,7 +12,8 @@ endif()
 set(LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "Where MLIR and LLVM 22 are installed")
 set(KOPT_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${PROJECT_IS_TOP_LEVEL})

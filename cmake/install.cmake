@@ -11,7 +11,7 @@ install(DIRECTORY docs/ DESTINATION share/doc/kopt COMPONENT development)
 
 install(EXPORT Kopt NAMESPACE Kopt:: FILE KoptTargets.cmake DESTINATION ${package}
         COMPONENT development)
-write_basic_package_version_file(KoptConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(KoptConfigVersion.cmake COMPATIBILITY SemanticVersion)
 install(FILES cmake/KoptConfig.cmake cmake/KoptCompile.cmake
         ${PROJECT_BINARY_DIR}/KoptConfigVersion.cmake DESTINATION ${package} COMPONENT development)
 

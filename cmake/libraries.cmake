@@ -1,19 +1,9 @@
 # The three libraries: the compiler with its own MLIR, the compiler for a host's MLIR, and the
 # runtime alone. Each holds the runtime, and shows only symbols that start with `kopt_`.
 
-set(definitions "")
-file(GLOB irdl CONFIGURE_DEPENDS dialects/*/*.irdl)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${irdl})
-foreach(path ${irdl})
-  file(READ ${path} hex HEX)
-  string(REGEX REPLACE "(..)" "0x\\1," hex ${hex})
-  string(APPEND definitions "${hex}\n")
-endforeach()
-file(CONFIGURE OUTPUT generated/irdl.inc CONTENT "${definitions}0\n")
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS dialects/*.c lib/*.c)
 add_library(kopt_objects OBJECT ${sources})
-target_include_directories(kopt_objects PUBLIC include lib dialects ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(kopt_objects PUBLIC include lib dialects)
 target_include_directories(kopt_objects SYSTEM PUBLIC ${LLVM_ROOT}/include)
 target_compile_options(kopt_objects PRIVATE -fopenmp)
 set_source_files_properties(lib/api/program.c PROPERTIES

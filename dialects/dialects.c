@@ -6,9 +6,10 @@
 
 #include <mlir-c/Dialect/IRDL.h>
 
-/* The .irdl files, which the build turns into bytes. */
 static const char definitions[] = {
-#include "irdl.inc"
+#embed "kloop/kloop.irdl" suffix(, )
+#embed "ktensor/ktensor.irdl" suffix(, )
+#embed "kvector/kvector.irdl" suffix(, 0)
 };
 
 bool load_dialects(MlirContext context) {

@@ -28,6 +28,6 @@ if config.sanitizers:
     config.environment.pop("VK_INSTANCE_LAYERS", None)
 if "VK_INSTANCE_LAYERS" in config.environment:
     config.available_features.add("vulkan-validation")
-for tool in ("ptxas", "spirv-val", "glslangValidator", "qemu-aarch64", "aarch64-linux-gnu-gcc"):
+for tool in ("ptxas", "spirv-val", "glslangValidator", "qemu-aarch64", "clang"):
     if lit.util.which(tool, config.environment["PATH"]):
         config.available_features.add(tool)

@@ -64,7 +64,7 @@ Value copy_of(Copier *copier, Builder *b, Value value) {
 }
 
 Values copies_of(Copier *copier, Builder *b, Values values) {
-  Values copies = {0};
+  Values copies = {};
   EACH (value, values)
     PUSH(b->arena, copies, copy_of(copier, b, value));
   return copies;
@@ -91,7 +91,7 @@ Op copy_op(Copier *copier, Builder *b, Op op) {
 
 void finish_kernel(Kernel *target, Kernel *source) {
   Builder end = builder_at_end(target->cx, target->body, location_of(target->op));
-  yield(&end, (Values){0});
+  yield(&end, (Values){});
   erase_dead_ops(target->cx, target->op);
   if (source)
     erase_op(source->op);

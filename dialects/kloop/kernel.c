@@ -16,8 +16,7 @@ Level level_named(const char *name) {
 
 static Kernel *kernel_over(Context *cx, Algebra *algebra, Op op, Axes axes) {
   Kernel *kernel = NEW(cx->arena, Kernel, 1);
-  *kernel =
-      (Kernel){cx, cx->arena, algebra, op, body_of(op, 0), {0}, int_of(op, "threads", 1), {0}};
+  *kernel = (Kernel){cx, cx->arena, algebra, op, body_of(op, 0), {}, int_of(op, "threads", 1), {}};
   EACH (axis, axes) {
     axis.value = argument(kernel->body, INDEX(axis));
     axis.variable = declare_below(axis.value, axis.extent);
@@ -31,7 +30,7 @@ Kernel *read_kernel(Context *cx, Op op) {
   *algebra = algebra_in(cx->arena);
   Attr levels = attr_of(op, "levels");
   Ints strides = ints_of(cx->arena, op, "strides"), ordered = ints_of(cx->arena, op, "ordered");
-  Axes axes = {0};
+  Axes axes = {};
   EACH (extent, operands_of(cx->arena, op)) {
     int i = INDEX(extent);
     Axis axis = {read_expr(algebra, extent), SERIAL, .ordered = ints_find(ordered, i) >= 0};
@@ -46,7 +45,7 @@ Kernel *read_kernel(Context *cx, Op op) {
 
 static void describe_digits(Context *cx, Op op, Axes axes, int64_t threads) {
   Attr *levels = NEW(cx->arena, Attr, axes.count);
-  Ints strides = {0};
+  Ints strides = {};
   EACH (axis, axes) {
     levels[INDEX(axis)] = string_attr(cx, level_name(axis.level));
     PUSH(cx->arena, strides, axis.stride);
@@ -60,9 +59,9 @@ Kernel *begin_kernel(Kernel *old, Axes axes, Form form, int64_t threads) {
   Context *cx = old->cx;
   Builder host = builder_before(cx, old->op);
   IndexWriter writer = index_writer(cx->arena, host.block);
-  Values extents = {0};
-  Types arguments = {0};
-  Ints ordered = {0};
+  Values extents = {};
+  Types arguments = {};
+  Ints ordered = {};
   EACH (axis, axes) {
     bool is_as_before =
         INDEX(axis) < old->axes.count && old->axes.at[INDEX(axis)].extent == axis.extent;
@@ -72,7 +71,7 @@ Kernel *begin_kernel(Kernel *old, Axes axes, Form form, int64_t threads) {
     if (axis.ordered)
       PUSH(cx->arena, ordered, INDEX(axis));
   }
-  Op op = build_like(&host, old->op, extents, (Types){0});
+  Op op = build_like(&host, old->op, extents, (Types){});
   add_block(&host, op, 0, arguments);
   static const char *const stale[] = {"form", "levels", "strides", "threads", "ordered"};
   for (int i = 0; i < COUNT(stale); i++)
@@ -115,21 +114,21 @@ AxisSet ordered_axes(const Kernel *kernel) {
 }
 
 Exprs variables_of(const Kernel *kernel, AxisSet axes) {
-  Exprs variables = {0};
+  Exprs variables = {};
   EACH_AXIS (axis, axes)
     PUSH(kernel->arena, variables, kernel->axes.at[axis].variable);
   return variables;
 }
 
 Exprs extents_of(const Kernel *kernel, AxisSet axes) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH_AXIS (axis, axes)
     PUSH(kernel->arena, extents, kernel->axes.at[axis].extent);
   return extents;
 }
 
 Values values_of(const Kernel *kernel, AxisSet axes) {
-  Values values = {0};
+  Values values = {};
   EACH_AXIS (axis, axes)
     PUSH(kernel->arena, values, kernel->axes.at[axis].value);
   return values;
@@ -191,7 +190,7 @@ static Dependence dependence_of(Kernel *kernel, Op op) {
   if (!kernel->dependences.arena)
     find_dependences(kernel);
   const Dependence *found = map_get(&kernel->dependences, op.ptr);
-  return found ? *found : (Dependence){0};
+  return found ? *found : (Dependence){};
 }
 
 AxisSet value_axes(Kernel *kernel, Value value) {
@@ -206,7 +205,7 @@ AxisSet op_axes(Kernel *kernel, Op op) { return dependence_of(kernel, op).of_op;
 
 Ops cone_in(Kernel *kernel, Block block, Values values, AxisSet digits) {
   Map needed = {.arena = kernel->arena};
-  Values pending = {0};
+  Values pending = {};
   EXTEND(kernel->arena, pending, values);
   while (pending.count) {
     Value next = pending.at[--pending.count];
@@ -217,7 +216,7 @@ Ops cone_in(Kernel *kernel, Block block, Values values, AxisSet digits) {
       EXTEND(kernel->arena, pending, operands_of(kernel->arena, op));
     }
   }
-  Ops cone = {0};
+  Ops cone = {};
   EACH_OP (op, block)
     if (map_get(&needed, op.ptr))
       PUSH(kernel->arena, cone, op);
@@ -225,5 +224,5 @@ Ops cone_in(Kernel *kernel, Block block, Values values, AxisSet digits) {
 }
 
 Ops cone_of_values(Kernel *kernel, Values values, AxisSet digits) {
-  return digits ? cone_in(kernel, kernel->body, values, digits) : (Ops){0};
+  return digits ? cone_in(kernel, kernel->body, values, digits) : (Ops){};
 }

@@ -18,7 +18,7 @@ Value as_loaded(Builder *b, Value stored, Type element) {
 
 Type buffer_type(Type element, Expr count) {
   int64_t size = expr_is_constant(count) ? count->constant : DYNAMIC;
-  return mlirMemRefTypeContiguousGet(element, 1, &size, (Attr){NULL});
+  return mlirMemRefTypeContiguousGet(element, 1, &size, (Attr){nullptr});
 }
 
 int buffer_alignment(Value buffer) {
@@ -29,7 +29,7 @@ int buffer_alignment(Value buffer) {
 Attr attr_of_argument(Value buffer, const char *name) {
   Op source = producer_if(buffer, KLOOP_BUFFER);
   if (IS_NULL(source) || !mlirValueIsABlockArgument(operand(source, 0)))
-    return (Attr){NULL};
+    return (Attr){nullptr};
   int position = (int)mlirBlockArgumentGetArgNumber(operand(source, 0));
   return parameter_attr(enclosing(source, FUNC_FUNC), "arg_attrs", position, name);
 }
@@ -88,7 +88,7 @@ void set_form(Context *cx, Op kernel, Form form) {
 }
 
 Ops kernels_in_form(Context *cx, Op module, Form form) {
-  Ops kernels = {0};
+  Ops kernels = {};
   EACH (kernel, collect(cx->arena, module, KLOOP_KERNEL))
     if (form_of(kernel) == form)
       PUSH(cx->arena, kernels, kernel);
@@ -121,9 +121,9 @@ Values build_reduction(Builder *b, OpKind kind, Reduction parts, Types results) 
   Values operands = VALUES(terms, pack(b, parts.starts));
   EXTEND(b->arena, operands, parts.axes);
   Op op = BUILD(b, kind, .operands = operands, .results = TYPES(packed_type(b->cx, results)),
-                .attrs = ATTRS({"ordered", parts.ordered ? unit_attr(b->cx) : (Attr){NULL}},
-                               {"rescaled", parts.rescaled ? unit_attr(b->cx) : (Attr){NULL}},
-                               {"sparse", parts.sparse ? unit_attr(b->cx) : (Attr){NULL}}),
+                .attrs = ATTRS({"ordered", parts.ordered ? unit_attr(b->cx) : (Attr){nullptr}},
+                               {"rescaled", parts.rescaled ? unit_attr(b->cx) : (Attr){nullptr}},
+                               {"sparse", parts.sparse ? unit_attr(b->cx) : (Attr){nullptr}}),
                 .regions = 1);
   Builder inside = add_block(b, op, 0, types_of(b->arena, arguments_of(b->arena, parts.merge)));
   Map copies = {.arena = b->arena};

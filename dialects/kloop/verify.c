@@ -173,8 +173,8 @@ static bool verify_result(Context *cx, Op op) {
     dynamic += extent == DYNAMIC;
   Op function = enclosing(op, FUNC_FUNC);
   int64_t index = int_of(op, "index", -1);
-  Type signature =
-      IS_NULL(function) ? (Type){NULL} : mlirTypeAttrGetValue(attr_of(function, "function_type"));
+  Type signature = IS_NULL(function) ? (Type){nullptr}
+                                     : mlirTypeAttrGetValue(attr_of(function, "function_type"));
   if (IS_NULL(signature) || index < 0 || index >= mlirFunctionTypeGetNumResults(signature))
     return refuse_op(cx, op, "must name a result of its function");
   return dynamic == operand_count(op) ||

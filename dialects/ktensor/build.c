@@ -16,16 +16,16 @@ static View without_needless_source(Builder *b, View view) {
     view.source = constant(b, element_type(view.source), splat);
   }
   if (!is_tensor(type_of(view.source)))
-    view.index = (Exprs){0};
+    view.index = (Exprs){};
   return view;
 }
 
 static void write_region(Builder *b, Op op, View view) {
-  Types types = {0};
+  Types types = {};
   while (types.count < view.extents.count)
     PUSH(b->arena, types, index_type(b->cx));
   Builder body = add_block(b, op, 0, types);
-  Exprs arguments = {0};
+  Exprs arguments = {};
   EACH (extent, view.extents)
     PUSH(b->arena, arguments, expr_below(argument(body.block, INDEX(extent)).ptr, extent));
   view = view_at(view, arguments);
@@ -65,7 +65,7 @@ Value ktensor_splat(Builder *b, Algebra *algebra, Value scalar, Exprs extents) {
 Value ktensor_cast(Builder *b, Algebra *algebra, Value tensor, Type type) {
   if (SAME(type_of(tensor), type))
     return tensor;
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH (extent, shape_of(algebra, tensor)) {
     int64_t dim = mlirShapedTypeGetDimSize(type, INDEX(extent));
     PUSH(b->arena, extents, dim == DYNAMIC ? extent : expr_constant(algebra, dim));
@@ -98,7 +98,7 @@ Value ktensor_overlay(Builder *b, Value base, View piece) {
 }
 
 Value join_along(Builder *b, Algebra *algebra, Values pieces, int axis) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EXTEND(b->arena, extents, shape_of(algebra, pieces.at[0]));
   EACH (piece, SLICE(pieces, 1, pieces.count - 1))
     extents.at[axis] = expr_add(extents.at[axis], shape_of(algebra, piece).at[axis]);
@@ -143,11 +143,11 @@ Value ktensor_scatter(Builder *b, Value destination, Values indices, Value updat
 
 Values ktensor_reduce(Builder *b, Values terms, Values starts, Ints axes, bool ordered,
                       Builder *body) {
-  Ints kept = {0};
+  Ints kept = {};
   EACH (dim, dims_of(b->arena, type_of(terms.at[0])))
     if (ints_find(axes, INDEX(dim)) < 0)
       PUSH(b->arena, kept, dim);
-  Types results = {0}, arguments = {0};
+  Types results = {}, arguments = {};
   EACH (start, starts) {
     PUSH(b->arena, results, tensor_type(kept, element_type(start)));
     PUSH(b->arena, arguments, element_type(start));
@@ -158,7 +158,7 @@ Values ktensor_reduce(Builder *b, Values terms, Values starts, Ints axes, bool o
   Op op = BUILD(b, KTENSOR_REDUCE, .operands = VALUES(packed_terms, packed_starts),
                 .results = TYPES(packed_type(b->cx, results)), .regions = 1,
                 .attrs = ATTRS({"axes", ints_attr(b->cx, axes)},
-                               {"ordered", ordered ? unit_attr(b->cx) : (Attr){NULL}}));
+                               {"ordered", ordered ? unit_attr(b->cx) : (Attr){nullptr}}));
   *body = add_block(b, op, 0, arguments);
   return unpack(b, result(op, 0));
 }

@@ -8,7 +8,7 @@
 bool is_static(Type type) { return !is_tensor(type) || mlirShapedTypeHasStaticShape(type); }
 
 Exprs without_axes(Arena *arena, Exprs list, Ints axes) {
-  Exprs kept = {0};
+  Exprs kept = {};
   EACH (item, list)
     if (ints_find(axes, INDEX(item)) < 0)
       PUSH(arena, kept, item);
@@ -16,7 +16,7 @@ Exprs without_axes(Arena *arena, Exprs list, Ints axes) {
 }
 
 Type type_with_shape(Arena *arena, Exprs extents, Type element) {
-  Ints dims = {0};
+  Ints dims = {};
   EACH (extent, extents)
     PUSH(arena, dims, expr_is_constant(extent) ? max_of(extent->constant, 0) : DYNAMIC);
   return tensor_type(dims, element);
@@ -24,7 +24,7 @@ Type type_with_shape(Arena *arena, Exprs extents, Type element) {
 
 Values write_sizes(Builder *b, Type type, Exprs extents) {
   IndexWriter writer = index_writer(b->arena, b->block);
-  Values sizes = {0};
+  Values sizes = {};
   EACH (dim, dims_of(b->arena, type))
     if (dim == DYNAMIC)
       PUSH(b->arena, sizes, write_index(&writer, b, extents.at[INDEX(dim)]));
@@ -33,7 +33,7 @@ Values write_sizes(Builder *b, Type type, Exprs extents) {
 
 /* Shapes live beside the algebra's own memory of values, under a longer key. */
 static Exprs **shape_slot(Algebra *algebra, Value tensor) {
-  const void *key[] = {tensor.ptr, NULL};
+  const void *key[] = {tensor.ptr, nullptr};
   return (Exprs **)map_slot(&algebra->values, (const void *)key, sizeof key);
 }
 
@@ -45,15 +45,15 @@ static void remember(Algebra *algebra, Value tensor, Exprs shape) {
 
 /* NULL stands for each `?`. */
 static Exprs static_extents(Algebra *algebra, Type type) {
-  Exprs shape = {0};
+  Exprs shape = {};
   EACH (dim, dims_of(algebra->arena, type))
-    PUSH(algebra->arena, shape, dim == DYNAMIC ? NULL : expr_constant(algebra, dim));
+    PUSH(algebra->arena, shape, dim == DYNAMIC ? nullptr : expr_constant(algebra, dim));
   return shape;
 }
 
 /* The `tensor.dim` ops that shapes are made of. Any other one can be replaced. */
 static void **measurement_slot(Algebra *algebra, Op dim) {
-  const void *key[] = {NULL, dim.ptr};
+  const void *key[] = {nullptr, dim.ptr};
   return map_slot(&algebra->values, (const void *)key, sizeof key);
 }
 
@@ -158,7 +158,7 @@ static int position_of(Value value) {
 static Values passed_on(Arena *arena, Op control, Value tensor) {
   int i = position_of(tensor);
   bool is_result = !IS_NULL(producer(tensor));
-  Values sources = {0};
+  Values sources = {};
   if (kind_of(control) == SCF_FOR) {
     PUSH(arena, sources, operand(control, i + (is_result ? 3 : 2)));
   } else if (kind_of(control) == SCF_IF) {
@@ -186,7 +186,7 @@ static Values shape_sources(Arena *arena, Value tensor) {
   case KTENSOR_SLICE:
   case KTENSOR_VIEW:
   case KTENSOR_IOTA:
-    return (Values){0};
+    return (Values){};
   case KTENSOR_GATHER:
     return unpacked(arena, operand(op, 1));
   case KTENSOR_REDUCE:
@@ -218,7 +218,7 @@ static Expr window_count(Arena *arena, Op op, int axis, Expr extent) {
 static Expr derived_extent(Arena *arena, Op op, int axis, Exprs first, Exprs last) {
   if (effect_of(op) == NESTED)
     return first.at[axis] == last.at[axis] && is_known_outside(first.at[axis], op) ? first.at[axis]
-                                                                                   : NULL;
+                                                                                   : nullptr;
   switch (kind_of(op)) {
   case KTENSOR_PERMUTE:
     return first.at[ints_of(arena, op, "axes").at[axis]];
@@ -269,7 +269,7 @@ static bool is_known(Algebra *algebra, Value tensor) {
     remember(algebra, tensor, static_extents(algebra, type_of(tensor)));
   else if (kind_of(owner_of(tensor)) == FUNC_FUNC)
     measure_arguments(algebra, owner_of(tensor));
-  return *shape_slot(algebra, tensor) != NULL;
+  return *shape_slot(algebra, tensor) != nullptr;
 }
 
 Exprs shape_of(Algebra *algebra, Value tensor) {

@@ -4,6 +4,7 @@
 #include "ktensor/ktensor.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 
 typedef struct {
   Context *cx;
@@ -31,20 +32,20 @@ static int64_t count_elements(Ints dims) {
     return 0;
   int64_t count = 1;
   EACH (dim, dims)
-    if (dim != DYNAMIC && (__builtin_mul_overflow(count, dim, &count) || count > MAX_EXTENT))
+    if (dim != DYNAMIC && (ckd_mul(&count, count, dim) || count > MAX_EXTENT))
       return MAX_EXTENT + 1;
   return ints_find(dims, DYNAMIC) >= 0 ? DYNAMIC : count;
 }
 
 const char *past_limits(Arena *arena, Type type) {
   if (!is_tensor(type))
-    return NULL;
+    return nullptr;
   if (rank_of(type) > MAX_RANK)
     return format(arena, "has more than %d axes", MAX_RANK);
-  Ints dims = dims_of(arena, type), nonzero = {0};
+  Ints dims = dims_of(arena, type), nonzero = {};
   EACH (dim, dims)
     PUSH(arena, nonzero, max_of(dim, 1));
-  return count_elements(nonzero) > MAX_EXTENT ? "has more than 2^48 elements" : NULL;
+  return count_elements(nonzero) > MAX_EXTENT ? "has more than 2^48 elements" : nullptr;
 }
 
 static bool check_type(Verifier *v, Type type) {
@@ -196,7 +197,7 @@ static bool verify_reshape(Verifier *v) {
 }
 
 static bool verify_permute(Verifier *v) {
-  Ints axes, dims = {0};
+  Ints axes, dims = {};
   if (!read_axes(v, v->from.count, v->from.count, &axes))
     return false;
   EACH (axis, axes)
@@ -217,7 +218,7 @@ static bool verify_expand(Verifier *v) {
 }
 
 static bool verify_pad(Verifier *v) {
-  Ints low, high, dims = {0};
+  Ints low, high, dims = {};
   if (!read_list(v, "low", v->from.count, -MAX_EXTENT, &low) ||
       !read_list(v, "high", v->from.count, -MAX_EXTENT, &high) ||
       !expect(v, "a fill", type_of(operand(v->op, 1)), element_of(v->source)))
@@ -243,8 +244,8 @@ static bool verify_slice(Verifier *v) {
     if (v->to.at[axis] <= 0)
       continue;
     int64_t first = offsets.at[axis], end = dim == DYNAMIC ? MAX_EXTENT : dim, span;
-    if (__builtin_mul_overflow(v->to.at[axis] - 1, strides.at[axis], &span) || first >= end ||
-        span < -first || span >= end - first)
+    if (ckd_mul(&span, v->to.at[axis] - 1, strides.at[axis]) || first >= end || span < -first ||
+        span >= end - first)
       return REJECT(v, "leaves its source along axis %d", axis);
   }
   return expect_sizes(v, 1);
@@ -265,7 +266,7 @@ static bool verify_window(Verifier *v) {
   EACH (axis, axes) {
     int i = INDEX(axis);
     int64_t dim = dims.at[axis], span;
-    if (__builtin_mul_overflow(extents.at[i] - 1, dilations.at[i], &span) || span > MAX_EXTENT)
+    if (ckd_mul(&span, extents.at[i] - 1, dilations.at[i]) || span > MAX_EXTENT)
       return REJECT(v, "has a window of more than 2^48 elements");
     if (dim != DYNAMIC)
       dims.at[axis] = span >= dim ? 0 : (dim - span - 1) / strides.at[i] + 1;
@@ -290,7 +291,7 @@ static bool verify_concat(Verifier *v) {
 }
 
 static bool verify_view(Verifier *v) {
-  Types arguments = {0}, yielded = {0};
+  Types arguments = {}, yielded = {};
   while (arguments.count < v->to.count)
     PUSH(v->arena, arguments, index_type(v->cx));
   while (yielded.count < v->from.count)
@@ -354,7 +355,7 @@ static bool check_identities(Verifier *v, Types terms, Types starts) {
 
 /* What reduce and scan share. `dims` is the shape of each result. */
 static bool check_states(Verifier *v, Types terms, Ints dims) {
-  Types starts, states = {0}, results = {0};
+  Types starts, states = {}, results = {};
   bool ordered = has_attr(v->op, "ordered");
   if (!read_pack(v, 1, &starts) || (!ordered && !check_identities(v, terms, starts)))
     return false;
@@ -372,7 +373,7 @@ static bool check_states(Verifier *v, Types terms, Ints dims) {
 
 static bool verify_reduce(Verifier *v) {
   Types terms;
-  Ints axes, kept = {0};
+  Ints axes, kept = {};
   if (!check_flag(v, "ordered") || !read_tensor_pack(v, 0, "terms", &terms) ||
       !read_axes(v, ANY_LENGTH, rank_of(terms.at[0]), &axes))
     return false;
@@ -417,7 +418,7 @@ static bool widens_to(Type from, Type to) {
 
 static bool verify_contract(Verifier *v) {
   Type right_type = type_of(operand(v->op, 1));
-  Ints labels, right, kept, extents = v->from, dims = {0};
+  Ints labels, right, kept, extents = v->from, dims = {};
   if (!read_list(v, "left", v->from.count, 0, &labels) ||
       !read_list(v, "right", rank_of(right_type), 0, &right) ||
       !read_list(v, "result", v->to.count, 0, &kept))

@@ -20,9 +20,9 @@ bool is_movement(Op op) {
 }
 
 Exprs point_in(Algebra *algebra, Exprs extents) {
-  Exprs point = {0};
+  Exprs point = {};
   EACH (extent, extents)
-    PUSH(algebra->arena, point, expr_below(NULL, extent));
+    PUSH(algebra->arena, point, expr_below(nullptr, extent));
   return point;
 }
 
@@ -79,7 +79,7 @@ View view_at(View view, Exprs at) {
   EACH (variable, view.at)
     if (!expr_is_constant(variable))
       map_put(&moved, variable, at.at[INDEX(variable)]);
-  Exprs index = {0};
+  Exprs index = {};
   EACH (position, view.index)
     PUSH(arena, index, expr_substitute(position, &moved));
   view.at = at;
@@ -97,7 +97,7 @@ static View read_region(Algebra *algebra, Op op, View view) {
   if (*known)
     return **known;
   Block body = body_of(op, 0);
-  view.at = (Exprs){0};
+  view.at = (Exprs){};
   EACH (extent, view.extents)
     PUSH(arena, view.at, declare_below(argument(body, INDEX(extent)), extent));
   Values yielded = yielded_by(arena, body);
@@ -115,7 +115,7 @@ static View read_region(Algebra *algebra, Op op, View view) {
 /* Runs of axes that hold equally many elements on both sides are reshaped apart, which spares the
  * algebra from dividing by dynamic extents that do not take part. */
 static Exprs reshaped_index(Algebra *algebra, View view, Exprs source) {
-  Exprs index = {0};
+  Exprs index = {};
   while (has_no_elements(source) && index.count < source.count)
     PUSH(algebra->arena, index, expr_constant(algebra, 0));
   int done = 0;

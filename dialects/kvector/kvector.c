@@ -46,7 +46,7 @@ void kvector_barrier(Builder *b) { BUILD(b, KVECTOR_BARRIER); }
 Producer kernel_producer(const Kernel *kernel) {
   Ints words = ints_of(kernel->arena, kernel->op, "producer");
   return words.count == 2 ? (Producer){max_of(words.at[0], 0), max_of(words.at[1], 1)}
-                          : (Producer){0};
+                          : (Producer){};
 }
 
 enum { REGISTER_UNIT = 8 };
@@ -109,7 +109,7 @@ Expr leading_lanes(const Kernel *kernel, Expr mask, int digit) {
     }
     Expr limit = expr_limit(condition, axis.variable);
     if (!limit || varies_along(kernel, limit, digit))
-      return NULL;
+      return nullptr;
     count = expr_min(count, expr_max(limit, expr_constant(kernel->algebra, 0)));
   }
   return expr_mul(count, rest);

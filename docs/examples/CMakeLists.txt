@@ -3,8 +3,9 @@
 #   cmake -S docs/examples -B examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build examples
 #
 # or with -DKOPT_REPOSITORY=URL, against one that is fetched and built along with them.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(KoptExamples LANGUAGES C)
+set(CMAKE_C_STANDARD 23)
 
 if(KOPT_REPOSITORY)
   include(FetchContent)

@@ -6,15 +6,16 @@
 
 enum { POINTS = 3 };
 
-int main(void) {
-  _Alignas(16) const float points[POINTS][2] = {{1, 1}, {2, 1}, {0, 0}};
-  _Alignas(16) float probabilities[POINTS][2];
+int main() {
+  alignas(16) const float points[POINTS][2] = {{1, 1}, {2, 1}, {0, 0}};
+  alignas(16) float probabilities[POINTS][2];
   int64_t shape[] = {POINTS, 2}, result_shape[2];
 
   KoptError error;
-  KoptCallOptions options = {0};
+  KoptCallOptions options = {};
   KoptDevice *cpu = kopt_device_open((DLDevice){kDLCPU, 0}, &error);
-  KoptInstance *model = cpu ? kopt_instance_create(&classify_artifact, cpu, NULL, &error) : NULL;
+  KoptInstance *model =
+      cpu ? kopt_instance_create(&classify_artifact, cpu, nullptr, &error) : nullptr;
   bool ok =
       model && classify_sizes(shape, result_shape, &options.workspace_bytes, &error) &&
       (options.workspace = kopt_device_allocate(cpu, options.workspace_bytes, &error)) &&

@@ -14,7 +14,7 @@
 #include <string.h>
 
 enum { MAX_LENGTH = 256, MAX_VARIABLES = 26 };
-static const KoptType scalar = {"f32", KOPT_SCALAR, NULL}, number = {"f32", 0, NULL};
+static const KoptType scalar = {"f32", KOPT_SCALAR, nullptr}, number = {"f32", 0, nullptr};
 
 typedef struct {
   KoptProgram *program;
@@ -23,7 +23,7 @@ typedef struct {
 } Parser;
 
 typedef struct {
-  _Alignas(16) float data[MAX_LENGTH];
+  alignas(16) float data[MAX_LENGTH];
   int64_t length;
 } List;
 
@@ -57,7 +57,7 @@ static KoptValue reduce(Parser *p, KoptValue list, const char *merge, double ide
   kopt_build_open_region(p->program);
   for (int i = 0; i < 2; i++)
     states[i] = kopt_build_argument(p->program, scalar);
-  KoptValue merged = kopt_build_map(p->program, merge, states, 2, NULL);
+  KoptValue merged = kopt_build_map(p->program, merge, states, 2, nullptr);
   kopt_build_close_region(p->program, &merged, 1);
   KoptAttribute axes = {"axes", .list = (int64_t[]){0}, .count = 1};
   return kopt_build_op(p->program,
@@ -77,7 +77,7 @@ static KoptValue call(Parser *p, const char *name, int length) {
     return reduce(p, x, "arith.maximumf", -INFINITY);
   char op[32];
   snprintf(op, sizeof op, "math.%.*s", length, name);
-  return length ? kopt_build_map(p->program, op, &x, 1, NULL) : x;
+  return length ? kopt_build_map(p->program, op, &x, 1, nullptr) : x;
 }
 
 static KoptValue operand(Parser *p) {
@@ -107,13 +107,13 @@ static KoptValue expression(Parser *p, int level) {
     KoptValue y = expression(p, level + 1);
     point_at(p, sign);
     KoptValue operands[] = {stretch(p, x, y), stretch(p, y, x)};
-    x = kopt_build_map(p->program, ops[level][!first], operands, 2, NULL);
+    x = kopt_build_map(p->program, ops[level][!first], operands, 2, nullptr);
   }
   return x;
 }
 
 static DLTensor tensor_of(List *list, int rank) {
-  return (DLTensor){list->data, {kDLCPU, 0}, rank, {kDLFloat, 32, 1}, &list->length, NULL, 0};
+  return (DLTensor){list->data, {kDLCPU, 0}, rank, {kDLFloat, 32, 1}, &list->length, nullptr, 0};
 }
 
 /* `x=1,2,3` becomes the function's next argument. */
@@ -126,15 +126,14 @@ static DLTensor bind(Parser *p, char *text, List *list) {
   return tensor_of(list, 1);
 }
 
-static void *allocate_workspace(void *workspace, int result, size_t bytes) {
-  (void)result;
+static void *allocate_workspace(void *workspace, int, size_t bytes) {
   return *(void **)workspace = aligned_alloc(64, (bytes + 63) / 64 * 64);
 }
 
 int main(int count, char **words) {
   if (count < 2 || count - 2 > MAX_VARIABLES)
     stop("usage: arrays EXPRESSION [x=1,2,3 ...]");
-  Parser p = {kopt_program_create(), words[1], words[1], {0}};
+  Parser p = {kopt_program_create(), words[1], words[1], {}};
   static List lists[MAX_VARIABLES], answer;
   DLTensor arguments[MAX_VARIABLES];
 
@@ -147,17 +146,17 @@ int main(int count, char **words) {
   KoptType type = kopt_build_type_of(p.program, value);
   answer.length = type.rank == 1 ? type.shape[0] : 1;
   KoptArtifact *code =
-      kopt_build_return(p.program, &value, 1) ? kopt_program_load(p.program) : NULL;
+      kopt_build_return(p.program, &value, 1) ? kopt_program_load(p.program) : nullptr;
   if (!code)
     stop(kopt_program_error(p.program));
   kopt_program_destroy(p.program);
 
   KoptError error;
-  void *workspace = NULL;
+  void *workspace = nullptr;
   KoptCallOptions options = {.allocate = allocate_workspace, .user = &workspace};
   DLTensor result = tensor_of(&answer, type.rank);
   KoptDevice *cpu = kopt_device_open((DLDevice){kDLCPU, 0}, &error);
-  KoptInstance *instance = cpu ? kopt_instance_create(code, cpu, NULL, &error) : NULL;
+  KoptInstance *instance = cpu ? kopt_instance_create(code, cpu, nullptr, &error) : nullptr;
   if (!instance || !kopt_call(instance, 0, arguments, count - 2, &result, 1, &options, &error))
     stop(error.message);
   for (int i = 0; i < answer.length; i++)

@@ -23,8 +23,7 @@ static void require(bool ok, const char *message) {
   exit(1);
 }
 
-static MlirWalkResult round_to_even(MlirOperation op, void *unused) {
-  (void)unused;
+static MlirWalkResult round_to_even(MlirOperation op, void *) {
   if (!mlirStringRefEqual(mlirIdentifierStr(mlirOperationGetName(op)), text("math.round")))
     return MlirWalkResultAdvance;
   MlirValue x = mlirOperationGetOperand(op, 0);
@@ -40,55 +39,55 @@ static MlirWalkResult round_to_even(MlirOperation op, void *unused) {
   return MlirWalkResultAdvance;
 }
 
-static void run_own_pass(MlirOperation module, MlirExternalPass pass, void *unused) {
-  (void)pass;
+static void run_own_pass(MlirOperation module, MlirExternalPass, void *unused) {
   mlirOperationWalk(module, round_to_even, unused, MlirWalkPostOrder);
 }
 
 static void *clone_own_pass(void *data) { return data; }
 
-static MlirPass create_own_pass(void) {
+static MlirPass create_own_pass() {
   static int64_t identity;
   MlirExternalPassCallbacks callbacks = {.clone = clone_own_pass, .run = run_own_pass};
   return mlirCreateExternalPass(mlirTypeIDCreate(&identity), text("RoundToEven"),
                                 text("round-to-even"), text("ties go to even"),
-                                text("builtin.module"), 0, NULL, callbacks, NULL);
+                                text("builtin.module"), 0, nullptr, callbacks, nullptr);
 }
 
 static KoptArtifact *compile(MlirContext context) {
   MlirModule module = mlirModuleCreateParse(context, text(source));
   require(!mlirModuleIsNull(module), "the source does not parse");
   MlirPassManager passes = mlirPassManagerCreateOnOperation(context, text("builtin.module"));
-  mlirPassManagerAddOwnedPass(passes, kopt_mlir_create_pass("kopt-import", NULL, NULL));
+  mlirPassManagerAddOwnedPass(passes, kopt_mlir_create_pass("kopt-import", nullptr, nullptr));
   mlirPassManagerAddOwnedPass(passes, create_own_pass());
-  mlirPassManagerAddOwnedPass(passes, kopt_mlir_create_pass("kopt-compile", NULL, "cpu"));
+  mlirPassManagerAddOwnedPass(passes, kopt_mlir_create_pass("kopt-compile", nullptr, "cpu"));
   require(
       mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(passes, mlirModuleGetOperation(module))),
       "a pass failed");
   mlirPassManagerDestroy(passes);
 
   KoptProgram *program = kopt_program_create();
-  KoptArtifact *code = kopt_mlir_read_module(program, module) ? kopt_program_load(program) : NULL;
+  KoptArtifact *code =
+      kopt_mlir_read_module(program, module) ? kopt_program_load(program) : nullptr;
   require(code, kopt_program_error(program));
   kopt_program_destroy(program);
   mlirModuleDestroy(module);
   return code;
 }
 
-int main(void) {
+int main() {
   MlirContext context = mlirContextCreate();
   require(kopt_mlir_load_dialects(context), "the dialects do not load");
   KoptArtifact *code = compile(context);
   mlirContextDestroy(context);
 
-  _Alignas(16) float x[] = {0.5f, 1.5f, 2.5f, 2.6f}, y[4];
-  DLTensor argument = {x, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, (int64_t[]){4}, NULL, 0};
+  alignas(16) float x[] = {0.5f, 1.5f, 2.5f, 2.6f}, y[4];
+  DLTensor argument = {x, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, (int64_t[]){4}, nullptr, 0};
   DLTensor result = argument;
   result.data = y;
   KoptError error;
   KoptDevice *cpu = kopt_device_open(argument.device, &error);
-  KoptInstance *instance = cpu ? kopt_instance_create(code, cpu, NULL, &error) : NULL;
-  require(instance && kopt_call(instance, 0, &argument, 1, &result, 1, NULL, &error),
+  KoptInstance *instance = cpu ? kopt_instance_create(code, cpu, nullptr, &error) : nullptr;
+  require(instance && kopt_call(instance, 0, &argument, 1, &result, 1, nullptr, &error),
           error.message);
   printf("%g %g %g %g\n", y[0], y[1], y[2], y[3]);
 

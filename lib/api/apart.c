@@ -108,7 +108,7 @@ static bool read_site(Context *cx, Site *site, Fingerprint *f) {
 
 static Jobs find_jobs(Context *cx, Ops kernels) {
   Arena *arena = cx->arena;
-  Jobs jobs = {0};
+  Jobs jobs = {};
   Map distinct = {.arena = arena};
   EACH (kernel, kernels) {
     Site site = {.kernel = kernel};
@@ -130,9 +130,9 @@ static Op module_for(Context *cx, Site site) {
   Op module = mlirModuleGetOperation(mlirModuleCreateEmpty(at));
   Builder top = builder_at_end(cx, body_of(module, 0), at);
   Op function = BUILD(&top, FUNC_FUNC, .regions = 1);
-  Builder b = add_block(&top, function, 0, (Types){0});
+  Builder b = add_block(&top, function, 0, (Types){});
   Map values = {.arena = cx->arena};
-  Attrs attrs = {0};
+  Attrs attrs = {};
   EACH (value, site.host) {
     if (IS_NULL(producer(value))) {
       map_value(&values, value, mlirBlockAddArgument(b.block, type_of(value), at));
@@ -203,7 +203,7 @@ static Jobs run_round(Context *cx, Jobs jobs, KernelPasses *passes, const Machin
   EACH (job, jobs)
     job->module = module_for(cx, job->sites.at[0]);
   run_jobs(cx, jobs.count, compile_job, &(Round){jobs, passes, planned});
-  Jobs failed = {0};
+  Jobs failed = {};
   EACH (job, jobs) {
     if (!job->compiled) {
       erase_op(job->module);

@@ -55,7 +55,7 @@ KoptValue kopt_build_constant(KoptProgram *program, KoptType type, const void *d
   size_t wanted = (size_t)bytes_of(read);
   for (int i = 0; i < type.rank; i++)
     wanted *= (size_t)type.shape[i];
-  Attr value = {NULL};
+  Attr value = {nullptr};
   if (type.rank != KOPT_SCALAR && bytes == wanted && (data || bytes == 0))
     value = dense_elements(draft->cx.arena, read, data, bytes);
   if (IS_NULL(value))
@@ -118,7 +118,7 @@ KoptValue kopt_build_op(KoptProgram *program, const KoptOp *op) {
 
   bool gives_pack = op->result_count > 1 && (strcmp(op->name, kind_name(KTENSOR_REDUCE)) == 0 ||
                                              strcmp(op->name, kind_name(KTENSOR_SCAN)) == 0);
-  Type packed = gives_pack ? packed_type(&draft->cx, spec.results) : (Type){NULL};
+  Type packed = gives_pack ? packed_type(&draft->cx, spec.results) : (Type){nullptr};
   if (gives_pack)
     spec.results = (Types){&packed, 1, 0};
   Op built = build_op(&draft->b, spec);
@@ -151,7 +151,7 @@ KoptValue kopt_build_compare(KoptProgram *program, const char *predicate, KoptVa
       {"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule",
        "une", "uno", "true"}};
   Draft *draft = live_draft(program);
-  Values values = {0};
+  Values values = {};
   if (!draft || !read_values(draft, (KoptValue[]){x, y}, 2, &values) ||
       !is_plain(draft, values.at[0]))
     return 0;
@@ -166,7 +166,7 @@ KoptValue kopt_build_compare(KoptProgram *program, const char *predicate, KoptVa
 
 KoptValue kopt_build_pack(KoptProgram *program, const KoptValue *values, int count) {
   Draft *draft = live_draft(program);
-  Values read = {0};
+  Values read = {};
   if (!draft || !read_values(draft, values, count, &read))
     return 0;
   EACH (value, read)
@@ -177,9 +177,9 @@ KoptValue kopt_build_pack(KoptProgram *program, const KoptValue *values, int cou
 
 KoptType kopt_build_type_of(KoptProgram *program, KoptValue value) {
   Draft *draft = live_draft(program);
-  Values read = {0};
+  Values read = {};
   if (!draft || !read_values(draft, &value, 1, &read) || !is_plain(draft, read.at[0]))
-    return (KoptType){NULL, KOPT_SCALAR, NULL};
+    return (KoptType){nullptr, KOPT_SCALAR, nullptr};
   Type type = type_of(read.at[0]);
   return (KoptType){type_text(draft->cx.arena, element_of(type)),
                     is_tensor(type) ? rank_of(type) : KOPT_SCALAR,

@@ -22,7 +22,7 @@ static void locate(Arena *arena, const KoptProgram *program, Location at, KoptDi
 }
 
 static const char *message_of(Arena *arena, MlirDiagnostic diagnostic) {
-  char *text = NULL;
+  char *text = nullptr;
   size_t size = 0;
   FILE *stream = open_memstream(&text, &size);
   if (!stream)

@@ -4,6 +4,7 @@
 
 #include "ktensor/ktensor.h"
 
+#include <stdckdint.h>
 #include <string.h>
 
 enum { MAX_DEPTH = 64, MAX_ITEMS = 1 << 20, MAX_ELEMENT_NAME = 16 };
@@ -15,11 +16,11 @@ Draft *live_draft(KoptProgram *program) {
   }
   return program && program->draft && !program->draft->cx.failed && !program->in_callback
              ? program->draft
-             : NULL;
+             : nullptr;
 }
 
 KoptValue publish(Draft *draft, Value value) {
-  PUSH(draft->cx.arena, draft->entries, (Entry){value, LAST(draft->open), {0}});
+  PUSH(draft->cx.arena, draft->entries, (Entry){value, LAST(draft->open), {}});
   return draft->entries.count;
 }
 
@@ -63,7 +64,7 @@ bool read_type(Draft *draft, KoptType type, Type *out) {
   Ints shape = {(int64_t *)type.shape, type.rank, 0};
   int64_t bits = bits_of(*out);
   EACH (extent, shape)
-    if (extent != DYNAMIC && (extent < 0 || __builtin_mul_overflow(bits, max_of(extent, 1), &bits)))
+    if (extent != DYNAMIC && (extent < 0 || ckd_mul(&bits, bits, max_of(extent, 1))))
       return REFUSE(draft, "the extent %ld is negative, or makes the tensor too large", extent);
   *out = tensor_type(shape, *out);
   return true;
@@ -119,7 +120,7 @@ void discard_draft(KoptProgram *program) {
     return;
   discard_scopes(program->draft);
   arena_destroy(program->draft->cx.arena);
-  program->draft = NULL;
+  program->draft = nullptr;
 }
 
 bool kopt_build_open_region(KoptProgram *program) {
@@ -208,7 +209,7 @@ KoptValue kopt_build_argument(KoptProgram *program, KoptType type) {
 bool kopt_build_mark(KoptProgram *program, KoptValue value, KoptAttribute attribute) {
   Draft *draft = live_draft(program);
   NamedAttr mark;
-  if (!draft || !read_values(draft, &value, 1, &(Values){0}) ||
+  if (!draft || !read_values(draft, &value, 1, &(Values){}) ||
       !read_attribute(draft, attribute, &mark))
     return false;
   NamedAttrs *marks = &draft->entries.at[value - 1].marks;
@@ -233,14 +234,14 @@ static bool is_parameter(Entry entry) {
 
 static void mark_signature(Draft *draft, Op function, const KoptValue *results, int count) {
   Context *cx = &draft->cx;
-  LIST(Attr) of_arguments = {0}, of_results = {0};
+  LIST(Attr) of_arguments = {}, of_results = {};
   EACH (entry, draft->entries)
     if (is_parameter(entry))
       PUSH(cx->arena, of_arguments, dictionary_of(cx, entry.marks));
   for (int i = 0; i < count; i++) {
     Entry entry = draft->entries.at[results[i] - 1];
     PUSH(cx->arena, of_results,
-         dictionary_of(cx, is_parameter(entry) ? (NamedAttrs){0} : entry.marks));
+         dictionary_of(cx, is_parameter(entry) ? (NamedAttrs){} : entry.marks));
   }
   set_attr(function, "arg_attrs", mlirArrayAttrGet(cx->mlir, of_arguments.count, of_arguments.at));
   set_attr(function, "res_attrs", mlirArrayAttrGet(cx->mlir, of_results.count, of_results.at));
@@ -259,12 +260,12 @@ static Op add_function(Draft *draft, Op module, Values returned) {
   Scope *scope = draft->open.at[0];
   Builder body = move_body(draft, scope, function, 0);
   BUILD(&body, FUNC_RETURN, .operands = returned);
-  add_block(&top, scope->holder, 0, (Types){0});
+  add_block(&top, scope->holder, 0, (Types){});
   return function;
 }
 
 static bool finish(Draft *draft, KoptProgram *program, const KoptValue *results, int count) {
-  Values returned = {0};
+  Values returned = {};
   if (draft->open.count > 1 || draft->closed.count > 0)
     return REFUSE(draft, "a region is still open, or was given to no op");
   if (!read_values(draft, results, count, &returned))

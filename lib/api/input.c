@@ -68,7 +68,7 @@ static bool parse(Context *cx, KoptProgram *program, const char *name, const cha
   MlirModule parsed = stays_in_file
                           ? mlirModuleCreateParseFromFile(cx->mlir, string_ref(name))
                           : mlirModuleCreateParse(cx->mlir, mlirStringRefCreate(bytes, size));
-  program->input_name = NULL;
+  program->input_name = nullptr;
   if (IS_NULL(parsed))
     return false;
 
@@ -84,7 +84,7 @@ static bool parse(Context *cx, KoptProgram *program, const char *name, const cha
 
 static bool parse_copy(Context *cx, KoptProgram *program, const char *name, const char *bytes,
                        size_t size) {
-  void *copy = NULL;
+  void *copy = nullptr;
   if (size == SIZE_MAX || posix_memalign(&copy, BYTECODE_ALIGNMENT, size + 1) != 0)
     return fail(cx, nowhere(cx), "out of memory while reading '%s'", name);
   ((char *)memcpy(copy, bytes, size))[size] = 0;
@@ -110,7 +110,7 @@ static bool cannot_read(Context *cx, const char *name) {
 /* The file is mapped over the start of zeroed pages, which end its text without a copy. */
 static bool parse_mapped(Context *cx, KoptProgram *program, const char *name, int file,
                          size_t size) {
-  char *bytes = mmap(NULL, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char *bytes = mmap(nullptr, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (bytes == MAP_FAILED)
     return cannot_read(cx, name);
   bool ok = mmap(bytes, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, 0) != MAP_FAILED
@@ -121,7 +121,7 @@ static bool parse_mapped(Context *cx, KoptProgram *program, const char *name, in
 }
 
 static bool parse_streamed(Context *cx, KoptProgram *program, const char *name, int file) {
-  char *bytes = NULL, chunk[1 << 14];
+  char *bytes = nullptr, chunk[1 << 14];
   size_t size = 0;
   FILE *all = open_memstream(&bytes, &size);
   if (!all)

@@ -20,7 +20,7 @@ typedef struct {
 static Settings *copy_settings(const char *name, const char *options, const char *target) {
   Settings *settings = malloc(sizeof *settings);
   if (settings)
-    *settings = (Settings){name, strdup(options ? options : ""), target ? strdup(target) : NULL};
+    *settings = (Settings){name, strdup(options ? options : ""), target ? strdup(target) : nullptr};
   return settings;
 }
 
@@ -36,8 +36,7 @@ static void destruct_pass(void *data) {
   free(settings);
 }
 
-static MlirLogicalResult initialize_pass(MlirContext context, void *data) {
-  (void)data;
+static MlirLogicalResult initialize_pass(MlirContext context, void *) {
   return prepare_context(context) ? mlirLogicalResultSuccess() : mlirLogicalResultFailure();
 }
 
@@ -57,17 +56,17 @@ static void run_pass(Op module, MlirExternalPass pass, void *data) {
 }
 
 MlirPass kopt_mlir_create_pass(const char *name, const char *options, const char *target) {
-  const KoptPassInfo *info = name ? pass_info(name) : NULL;
-  Settings *settings = info ? copy_settings(info->name, options, target) : NULL;
+  const KoptPassInfo *info = name ? pass_info(name) : nullptr;
+  Settings *settings = info ? copy_settings(info->name, options, target) : nullptr;
   if (!settings)
-    return (MlirPass){NULL};
+    return (MlirPass){nullptr};
   MlirExternalPassCallbacks callbacks = {.destruct = destruct_pass,
                                          .initialize = initialize_pass,
                                          .clone = clone_pass,
                                          .run = run_pass};
   return mlirCreateExternalPass(mlirTypeIDCreate(info), string_ref(info->name),
                                 string_ref(info->name), string_ref(info->summary),
-                                string_ref("builtin.module"), 0, NULL, callbacks, settings);
+                                string_ref("builtin.module"), 0, nullptr, callbacks, settings);
 }
 
 bool kopt_mlir_read_module(KoptProgram *program, MlirModule module) {

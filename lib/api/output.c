@@ -103,7 +103,7 @@ static bool emit(Context *cx, KoptProgram *program, const char *kind, KoptBytes 
 
 bool kopt_program_emit(KoptProgram *program, const char *kind, KoptBytes *out) {
   if (out)
-    *out = (KoptBytes){0};
+    *out = (KoptBytes){};
   if (!program)
     return false;
   Context cx = begin_call(program);
@@ -117,11 +117,11 @@ void kopt_bytes_free(KoptBytes *bytes) {
   if (!bytes)
     return;
   free(bytes->data);
-  *bytes = (KoptBytes){0};
+  *bytes = (KoptBytes){};
 }
 
 bool bytecode_of(Op module, KoptBytes *out) {
-  *out = (KoptBytes){0};
+  *out = (KoptBytes){};
   FILE *stream = open_memstream(&out->data, &out->size);
   if (!stream)
     return false;
@@ -143,7 +143,7 @@ bool copy_module_into(KoptProgram *program, Op module) {
 
 KoptArtifact *kopt_program_load(KoptProgram *program) {
   if (!program)
-    return NULL;
+    return nullptr;
   Context cx = begin_call(program);
   KoptArtifact *artifact = load_through_cache(&cx, program);
   end_call(&cx, true);

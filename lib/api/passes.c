@@ -41,24 +41,24 @@ static const Pass passes[] = {
     {{"kopt-lower-to-nvvm", "the same, with nvvm for an NVIDIA GPU"}, pass_lower_to_nvvm},
     {{"kopt-lower-to-spirv", "the same, with spirv for Vulkan"}, pass_lower_to_spirv},
     {{"kopt-lower", "whichever of those three the target needs"}, pass_lower},
-    {{"kopt-compile", "all of the above"}, NULL},
+    {{"kopt-compile", "all of the above"}, nullptr},
 };
 static const Pass *const lower = &passes[COUNT(passes) - 2], *const compile = lower + 1;
 
 const KoptPassInfo *kopt_pass_info(int index) {
-  return index >= 0 && index < COUNT(passes) ? &passes[index].info : NULL;
+  return index >= 0 && index < COUNT(passes) ? &passes[index].info : nullptr;
 }
 
 static const Pass *pass_named(const char *name) {
   for (int i = 0; i < COUNT(passes); i++)
     if (strcmp(name, passes[i].info.name) == 0)
       return &passes[i];
-  return NULL;
+  return nullptr;
 }
 
 const KoptPassInfo *pass_info(const char *name) {
   const Pass *pass = pass_named(name);
-  return pass ? &pass->info : NULL;
+  return pass ? &pass->info : nullptr;
 }
 
 void kopt_program_on_pass(KoptProgram *program, KoptPassObserver observer, void *user) {
@@ -132,12 +132,13 @@ static bool run_shared_passes(Context *cx, KoptProgram *program, const char *opt
 KoptArtifact *load_for_host(Context *cx, Op module) {
   Target host;
   if (!find_target(cx, "cpu", &host))
-    return NULL;
+    return nullptr;
   Context own = {cx->mlir, cx->arena, &host.machine, .options = ""};
   bool ok = true;
   for (int i = FIRST_TARGETED_PASS; ok && i < SHARED_PASS_COUNT; i++)
     ok = passes[i].run(&own, module) && !own.failed;
-  KoptArtifact *artifact = ok && lower->run(&own, module) ? load_code(&own, module, NULL) : NULL;
+  KoptArtifact *artifact =
+      ok && lower->run(&own, module) ? load_code(&own, module, nullptr) : nullptr;
   cx->failed |= !artifact;
   return artifact;
 }
@@ -148,7 +149,7 @@ static const char *add_upstream(Context *cx, MlirPassManager manager, const char
   if (mlirLogicalResultIsSuccess(
           mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(manager),
                                        string_ref(pipeline), append_text, &complaint)))
-    return NULL;
+    return nullptr;
   char *rest = finish_text(&complaint);
   rest += strspn(rest, "\n");
   return strsep(&rest, "\n");
@@ -175,7 +176,7 @@ static MlirPassManager upstream_manager(Context *cx, Step step) {
     fail(cx, nowhere(cx), "unknown pass or flag '%s'", step.name);
   else
     fail(cx, nowhere(cx), "cannot run '%s': %s", step.text, complaint);
-  return (MlirPassManager){NULL};
+  return (MlirPassManager){nullptr};
 }
 
 static bool run_upstream(Context *cx, KoptProgram *program, Step step) {
@@ -276,7 +277,7 @@ bool kopt_program_run_passes(KoptProgram *program, const char *pipeline) {
   if (!program)
     return false;
   Context cx = begin_call(program);
-  Steps steps = {0};
+  Steps steps = {};
   if (!parse_pipeline(&cx, pipeline, &steps) || !check_steps(&cx, steps) || !is_ready(&cx, program))
     return end_call(&cx, false);
   forget_outputs(program);

@@ -35,17 +35,17 @@ static const char *skip_item(const char *at, const char *end) {
   int depth = 0;
   do {
     if (at == end)
-      return NULL;
+      return nullptr;
     if (*at == '"' || *at == '\'') {
       if (!(at = memchr(at + 1, *at, (size_t)(end - at - 1))))
-        return NULL;
+        return nullptr;
     } else if (strchr(opening, *at)) {
       if (depth == MAX_DEPTH)
-        return NULL;
+        return nullptr;
       expected[depth++] = closing[strchr(opening, *at) - opening];
     } else if (strchr(closing, *at)) {
       if (depth == 0 || expected[depth - 1] != *at)
-        return NULL;
+        return nullptr;
       depth--;
     }
     at++;

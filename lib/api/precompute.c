@@ -51,7 +51,7 @@ static void find_known(Finder *c, Op op) {
   Arena *arena = c->cx->arena;
   if (effect_of(op) > PURE || !result_count(op) || elements_of(arena, type_of(result(op, 0))) < 0)
     return;
-  Known known = {0};
+  Known known = {};
   double elements = elements_of(arena, type_of(result(op, 0)));
   Values inputs = inputs_of(arena, op);
   EACH (input, inputs) {
@@ -93,7 +93,7 @@ static Values choose_values(Finder *c, Op function) {
          i++)
       if (known_of(c, operand(op, i)))
         known_of(c, operand(op, i))->is_wanted = true;
-  Values chosen = {0};
+  Values chosen = {};
   for (int i = c->ops.count - 1; i >= 0; i--) {
     Op op = c->ops.at[i];
     Known *known = map_get(&c->known, op.ptr);
@@ -116,11 +116,11 @@ static Op module_that_makes(const Finder *c, Values values, Location location) {
   Op module = mlirModuleGetOperation(mlirModuleCreateEmpty(location));
   Builder top = builder_at_end(cx, body_of(module, 0), location);
   Types types = types_of(cx->arena, values);
-  Type type = mlirFunctionTypeGet(cx->mlir, 0, NULL, types.count, types.at);
+  Type type = mlirFunctionTypeGet(cx->mlir, 0, nullptr, types.count, types.at);
   Op function = BUILD(&top, FUNC_FUNC, .regions = 1,
                       .attrs = ATTRS({"sym_name", string_attr(cx, "constants")},
                                      {"function_type", mlirTypeAttrGet(type)}));
-  Builder b = add_block(&top, function, 0, (Types){0});
+  Builder b = add_block(&top, function, 0, (Types){});
   Map copies = {.arena = cx->arena};
   EACH (op, c->ops)
     if (((const Known *)map_get(&c->known, op.ptr))->is_needed)
@@ -129,8 +129,7 @@ static Op module_that_makes(const Finder *c, Values values, Location location) {
   return module;
 }
 
-static void *allocate_in(void *arena, int result, size_t bytes) {
-  (void)result;
+static void *allocate_in(void *arena, int, size_t bytes) {
   enum { ALIGNMENT = 256 };
   char *memory = arena_alloc(arena, bytes + ALIGNMENT);
   return memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
@@ -142,12 +141,12 @@ static DLTensor *results_of_running(Context *cx, const KoptArtifact *artifact, V
   EACH (value, values)
     results[INDEX(value)].shape = NEW(cx->arena, int64_t, rank_of(type_of(value)));
   KoptCallOptions options = {.allocate = allocate_in, .user = cx->arena};
-  KoptDevice *device = kopt_device_open((DLDevice){kDLCPU, 0}, NULL);
-  KoptInstance *instance = kopt_instance_create(artifact, device, NULL, NULL);
-  bool ran = kopt_call(instance, 0, NULL, 0, results, values.count, &options, NULL);
+  KoptDevice *device = kopt_device_open((DLDevice){kDLCPU, 0}, nullptr);
+  KoptInstance *instance = kopt_instance_create(artifact, device, nullptr, nullptr);
+  bool ran = kopt_call(instance, 0, nullptr, 0, results, values.count, &options, nullptr);
   kopt_instance_destroy(instance);
   kopt_device_close(device);
-  return ran ? results : NULL;
+  return ran ? results : nullptr;
 }
 
 static void precompute(Context *cx, Op function) {
@@ -160,9 +159,9 @@ static void precompute(Context *cx, Op function) {
   Op module = module_that_makes(&c, values, location_of(function));
   KoptArtifact *artifact = load_for_host(cx, module);
   erase_op(module);
-  const DLTensor *results = artifact ? results_of_running(cx, artifact, values) : NULL;
+  const DLTensor *results = artifact ? results_of_running(cx, artifact, values) : nullptr;
   unload_code(artifact);
-  EACH (value, results ? values : (Values){0}) {
+  EACH (value, results ? values : (Values){}) {
     Type type = type_of(value);
     size_t bytes = (size_t)elements_of(cx->arena, type) * (size_t)bytes_of(type);
     Attr data = mlirDenseElementsAttrRawBufferGet(type, bytes, results[INDEX(value)].data);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *kopt_version(void) { return KOPT_VERSION; }
+const char *kopt_version() { return KOPT_VERSION; }
 
 /* Every dialect is registered, since upstream's passes need their interfaces, but few are loaded.
  */
@@ -22,17 +22,17 @@ bool prepare_context(MlirContext context) {
   return load_dialects(context);
 }
 
-KoptProgram *kopt_program_create(void) {
+KoptProgram *kopt_program_create() {
   KoptProgram *program = calloc(1, sizeof *program);
   if (!program)
-    return NULL;
+    return nullptr;
   program->options = default_options();
   program->mlir = mlirContextCreateWithThreading(false);
   if (!prepare_context(program->mlir)) {
     kopt_program_destroy(program);
-    return NULL;
+    return nullptr;
   }
-  mlirContextAttachDiagnosticHandler(program->mlir, report_diagnostic, program, NULL);
+  mlirContextAttachDiagnosticHandler(program->mlir, report_diagnostic, program, nullptr);
   return program;
 }
 
@@ -47,16 +47,16 @@ void kopt_program_destroy(KoptProgram *program) {
 }
 
 KoptProgram *kopt_program_clone(KoptProgram *program) {
-  KoptProgram *copy = program ? kopt_program_create() : NULL;
+  KoptProgram *copy = program ? kopt_program_create() : nullptr;
   if (!copy)
-    return NULL;
+    return nullptr;
   copy->options = program->options;
   copy->target_was_set = program->target_was_set;
   copy->target = program->target;
   if (IS_NULL(program->module) || copy_module_into(copy, program->module))
     return copy;
   kopt_program_destroy(copy);
-  return NULL;
+  return nullptr;
 }
 
 Context begin_call(KoptProgram *program) {
@@ -95,7 +95,7 @@ void replace_module(KoptProgram *program, Op module) {
   forget_records(program);
   if (program->source_ops.arena)
     arena_destroy(program->source_ops.arena);
-  program->source_ops = (Map){0};
+  program->source_ops = (Map){};
   if (!program->target_was_set)
     program->target.description[0] = 0;
   if (!IS_NULL(program->module))
@@ -123,7 +123,7 @@ static bool *switch_named(Options *options, const char *name) {
   for (int i = 0; i < COUNT(switches); i++)
     if (strcmp(name, switches[i].name) == 0)
       return switches[i].value;
-  return NULL;
+  return nullptr;
 }
 
 static bool set_path(Context *cx, char *path, const char *name, const char *value) {
@@ -142,7 +142,7 @@ static bool set_option(Context *cx, Options *options, const char *name, const ch
     return set_path(cx, options->store, name, value) && (options->names_store = true);
   int64_t *number = strcmp(name, "elide-above") == 0   ? &options->elide_above
                     : strcmp(name, "cache-bytes") == 0 ? &options->cache_bytes
-                                                       : NULL;
+                                                       : nullptr;
   if (number)
     return parse_count(value, number) ||
            fail(cx, nowhere(cx), "option '%s' takes a number, not '%s'", name, value);
@@ -168,6 +168,6 @@ bool parse_count(const char *text, int64_t *count) {
   size_t digits = strspn(text, "0123456789");
   if (digits == 0 || digits > 18 || text[digits])
     return false;
-  *count = strtoll(text, NULL, 10);
+  *count = strtoll(text, nullptr, 10);
   return true;
 }

@@ -37,7 +37,7 @@ static bool allow_strides(Context *cx, Op module, const char *name, bool result,
   const char *key = result ? "res_attrs" : "arg_attrs";
   Attr before = attr_of(function, key), *after = NEW(cx->arena, Attr, count);
   for (intptr_t i = 0; i < count; i++)
-    after[i] = IS_NULL(before) ? mlirDictionaryAttrGet(cx->mlir, 0, NULL)
+    after[i] = IS_NULL(before) ? mlirDictionaryAttrGet(cx->mlir, 0, nullptr)
                                : mlirArrayAttrGetElement(before, i);
   after[position] = with_flag(cx, after[position], "kopt.strided");
   set_attr(function, key, mlirArrayAttrGet(cx->mlir, count, after));

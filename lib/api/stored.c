@@ -21,7 +21,7 @@ struct Tuned {
   Parts contents;
 };
 
-Options default_options(void) {
+Options default_options() {
   Options options = {.cache_bytes = INT64_C(1) << 30};
   const char *own = secure_getenv("KOPT_CACHE_DIR"), *shared = secure_getenv("XDG_CACHE_HOME");
   const char *home = secure_getenv("HOME"), *store = secure_getenv("KOPT_STORE");
@@ -31,7 +31,7 @@ Options default_options(void) {
     snprintf(options.cache_dir, PATH_MAX, "%s/kopt", shared);
   else if (home && *home == '/')
     snprintf(options.cache_dir, PATH_MAX, "%s/.cache/kopt", home);
-  options.names_store = store != NULL;
+  options.names_store = store != nullptr;
   snprintf(options.store, PATH_MAX, "%s", store ? store : "");
   return options;
 }
@@ -39,14 +39,14 @@ Options default_options(void) {
 const char *store_path(Arena *arena, const KoptProgram *program) {
   const Options *options = &program->options;
   if (options->names_store)
-    return *options->store ? options->store : NULL;
-  return *options->cache_dir ? format(arena, "%s/tuning.txt", options->cache_dir) : NULL;
+    return *options->store ? options->store : nullptr;
+  return *options->cache_dir ? format(arena, "%s/tuning.txt", options->cache_dir) : nullptr;
 }
 
 void forget_records(KoptProgram *program) {
   if (program->tuned)
     arena_destroy(program->tuned->arena);
-  program->tuned = NULL;
+  program->tuned = nullptr;
 }
 
 /* Code for dynamic sizes serves them all, so it takes the schedule of those that take longest. */
@@ -72,9 +72,9 @@ static const struct Tuned *tuned_for(Context *cx, KoptProgram *program) {
   Arena *arena = arena_create();
   program->tuned = NEW(arena, struct Tuned, 1);
   *program->tuned = (struct Tuned){arena, device_key(arena, cx->machine), .records.arena = arena};
-  Records records = {0};
+  Records records = {};
   const char *path = store_path(arena, program);
-  const char *wrong = path ? read_records(arena, path, &records) : NULL;
+  const char *wrong = path ? read_records(arena, path, &records) : nullptr;
   if (wrong)
     warn_user(program, nowhere(cx), format(arena, "%s; it is not used", wrong));
   index_records(program->tuned, records);
@@ -94,7 +94,7 @@ void apply_records(Context *cx, KoptProgram *program) {
   if (!store_path(cx->arena, program))
     return;
   const struct Tuned *tuned = tuned_for(cx, program);
-  EACH (op, tuned->contents.count ? kernels_in_form(cx, program->module, FORM_AXES) : (Ops){0}) {
+  EACH (op, tuned->contents.count ? kernels_in_form(cx, program->module, FORM_AXES) : (Ops){}) {
     if (has_attr(op, "schedule"))
       continue;
     Kernel *kernel = read_kernel(cx, op);
@@ -110,11 +110,11 @@ void apply_records(Context *cx, KoptProgram *program) {
 static const char *machine_digest(Arena *arena, const Machine *machine) {
   Machine table;
   memcpy(&table, machine, sizeof table);
-  table.triple = table.llvm_features = NULL;
+  table.triple = table.llvm_features = nullptr;
 #if __has_builtin(__builtin_clear_padding) /* stray bytes there can only cost a hit */
   __builtin_clear_padding(&table);
 #endif
-  char *present = machine->is_host ? LLVMGetHostCPUFeatures() : NULL;
+  char *present = machine->is_host ? LLVMGetHostCPUFeatures() : nullptr;
   const char *features = present ? present : machine->llvm_features;
   const char *digest = digest_of(arena, PARTS({(const char *)&table, sizeof table},
                                               bytes_of_text(machine->triple ? machine->triple : ""),
@@ -130,7 +130,7 @@ static const char *cache_key(Context *cx, KoptProgram *program) {
   const char *build = build_digest(arena);
   KoptBytes source;
   if (!build || !bytecode_of(program->module, &source))
-    return NULL;
+    return nullptr;
   const char *key =
       digest_of(arena, PARTS({source.data, source.size}, bytes_of_text(build),
                              bytes_of_text(machine_digest(arena, cx->machine)),
@@ -155,15 +155,16 @@ static bool uses_cache(Context *cx, KoptProgram *program, Cache cache) {
 
 KoptArtifact *load_through_cache(Context *cx, KoptProgram *program) {
   if (!is_ready(cx, program))
-    return NULL;
+    return nullptr;
   Cache cache = {format(cx->arena, "%s/artifacts", program->options.cache_dir),
                  program->options.cache_bytes};
-  const char *key = uses_cache(cx, program, cache) ? cache_key(cx, program) : NULL;
-  Parts image = key ? read_entry(cx->arena, cache, key) : (Parts){0};
+  const char *key = uses_cache(cx, program, cache) ? cache_key(cx, program) : nullptr;
+  Parts image = key ? read_entry(cx->arena, cache, key) : (Parts){};
   if (image.count)
     return load_image(cx, image);
   Op module = lowered_module(cx, program);
-  KoptArtifact *artifact = IS_NULL(module) ? NULL : load_code(cx, module, key ? &image : NULL);
+  KoptArtifact *artifact =
+      IS_NULL(module) ? nullptr : load_code(cx, module, key ? &image : nullptr);
   if (artifact && key && !write_entry(cx->arena, cache, key, image))
     warn_user(program, nowhere(cx),
               format(cx->arena, "cannot write to the cache '%s': %m", cache.directory));

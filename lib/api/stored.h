@@ -5,7 +5,7 @@
 #include "store/records.h"
 
 /* The options as the environment sets them. */
-Options default_options(void);
+Options default_options();
 
 /* NULL if the program has no store. */
 const char *store_path(Arena *arena, const KoptProgram *program);

@@ -53,7 +53,7 @@ bool find_target(Context *cx, const char *description, Target *target) {
     return fail(cx, nowhere(cx), "the target is NULL");
   if (strlen(description) >= MAX_TARGET_BYTES - sizeof target->machine.name)
     return fail(cx, nowhere(cx), "the target's description is too long");
-  Target found = {0};
+  Target found = {};
   KoptError error;
   char *rest = format(cx->arena, "%s", description);
   const char *name = strsep(&rest, ",");
@@ -71,8 +71,8 @@ bool find_target(Context *cx, const char *description, Target *target) {
 }
 
 static const char *recorded(Context *cx, Op module, const char *name) {
-  Attr attr = IS_NULL(module) ? (Attr){NULL} : attr_of(module, name);
-  return !IS_NULL(attr) && mlirAttributeIsAString(attr) ? string_in(cx->arena, attr) : NULL;
+  Attr attr = IS_NULL(module) ? (Attr){nullptr} : attr_of(module, name);
+  return !IS_NULL(attr) && mlirAttributeIsAString(attr) ? string_in(cx->arena, attr) : nullptr;
 }
 
 /* A machine that is present says more of itself than its name does, so it is asked again. */
@@ -123,7 +123,7 @@ bool kopt_program_set_target(KoptProgram *program, const char *target) {
 
 const char *kopt_program_target(KoptProgram *program) {
   if (!program)
-    return NULL;
+    return nullptr;
   Context cx = begin_call(program);
-  return end_call(&cx, choose_machine(&cx, program)) ? program->target.description : NULL;
+  return end_call(&cx, choose_machine(&cx, program)) ? program->target.description : nullptr;
 }

@@ -29,7 +29,7 @@ static const char *objection_to_type(Arena *arena, Type type) {
     why = "has an encoding";
   if (!is_supported_element(is_tensor(type) ? element_of(type) : type))
     why = "is not supported";
-  return why ? format(arena, "the type %s %s", type_text(arena, type), why) : NULL;
+  return why ? format(arena, "the type %s %s", type_text(arena, type), why) : nullptr;
 }
 
 static const char *objection_to_types(Arena *arena, Op op) {
@@ -41,7 +41,7 @@ static const char *objection_to_types(Arena *arena, Op op) {
     if (why && !(takes_packs && mlirTypeIsATuple(type_of(value))))
       return why;
   }
-  return NULL;
+  return nullptr;
 }
 
 /* A cast may pack, unpack, or change whether integers are signed. */

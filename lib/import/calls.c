@@ -129,7 +129,7 @@ static void inline_call(CallGraph *graph, Op call) {
 
 Ops inline_calls(Context *cx, Op module, Ops functions) {
   CallGraph graph = call_graph(cx, module);
-  Ops entries = {0};
+  Ops entries = {};
   EACH (function, functions) {
     if (!is_entry(&graph, function))
       continue;

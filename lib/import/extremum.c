@@ -39,7 +39,7 @@ Value reduce_extremum(Domain *domain, Accumulator accumulator) {
 /* Each element's place in the order in which the body meets them. */
 static Value positions_of(Domain *domain, Ints axes) {
   Importer *im = domain->im;
-  Exprs at = {0}, extents = {0};
+  Exprs at = {}, extents = {};
   EACH (axis, axes) {
     PUSH(im->arena, at, domain->at.at[axis]);
     PUSH(im->arena, extents, domain->extents.at[axis]);

@@ -34,12 +34,12 @@ static void guard_next_trip(Importer *im, Op yield) {
 
 /* Where the branches give different sizes, the size is chosen before either runs, if it can be. */
 static Exprs branch_extents(Importer *im, Op op, Value if_true, Value if_false) {
-  Exprs extents = {0}, others = shape_of(im->algebra, if_false);
+  Exprs extents = {}, others = shape_of(im->algebra, if_false);
   IndexWriter writer = index_writer(im->arena, im->b->block);
   EACH (extent, shape_of(im->algebra, if_true)) {
     Expr other = others.at[INDEX(extent)];
     if (!is_known_outside(extent, op) || !is_known_outside(other, op))
-      return (Exprs){0};
+      return (Exprs){};
     if (extent != other) {
       Values sizes = write_indices(&writer, im->b, EXPRS(extent, other));
       extent = read_expr(im->algebra, choose(im->b, operand(op, 0), sizes.at[0], sizes.at[1]));

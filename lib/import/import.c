@@ -35,7 +35,7 @@ void finish(Importer *im, Values results) {
 Exprs operand_shape(Importer *im, int i) { return shape_of(im->algebra, operand(im->op, i)); }
 
 Exprs mixed_exprs(Importer *im, const char *name, int *next_operand) {
-  Exprs list = {0};
+  Exprs list = {};
   EACH (item, ints_of(im->arena, im->op, name))
     PUSH(im->arena, list,
          item == DYNAMIC ? read_expr(im->algebra, operand(im->op, (*next_operand)++))
@@ -49,7 +49,7 @@ static ImportOp *importer_of(Op op) {
   if (kind_of(op) == CF_ASSERT)
     return note_assertion;
   if (!has_prefix(op, "linalg."))
-    return NULL;
+    return nullptr;
   if (is_named(op, "linalg.softmax"))
     return import_softmax;
   if (is_named(op, "linalg.pack"))
@@ -59,7 +59,7 @@ static ImportOp *importer_of(Op op) {
 
 static void import_block(Importer *im, Block block, bool guarded) {
   /* Listed first, since asking for a shape may add a `tensor.dim` further on. */
-  Ops ops = {0};
+  Ops ops = {};
   EACH_OP (op, block)
     PUSH(im->arena, ops, op);
   EACH (op, ops) {
@@ -76,7 +76,7 @@ static void import_block(Importer *im, Block block, bool guarded) {
       import(im, op);
     else if (!guarded)
       guard_sizes(im, op);
-    im->b = NULL;
+    im->b = nullptr;
   }
 }
 
@@ -100,7 +100,7 @@ static void import_function(Context *cx, Op function) {
 }
 
 bool pass_import(Context *cx, Op module) {
-  Ops functions = {0};
+  Ops functions = {};
   if (!convert_tosa(cx, module) || !find_live_functions(cx, module, &functions))
     return false;
   EACH (function, functions)

@@ -18,7 +18,7 @@ Domain domain_of(Importer *im, Block body, Exprs extents) {
 }
 
 bool is_running(const Domain *domain, Value scalar) {
-  return map_get(&domain->running, scalar.ptr) != NULL;
+  return map_get(&domain->running, scalar.ptr) != nullptr;
 }
 
 View view_in(const Domain *domain, Value source, Exprs index) {
@@ -51,12 +51,12 @@ void bind_index(Domain *domain, Value scalar, int axis) {
 
 Value lifted(Domain *domain, Value scalar) {
   if (!map_get(&domain->tensors, scalar.ptr))
-    map_value(&domain->tensors, scalar, read_at(domain, scalar, (Exprs){0}));
+    map_value(&domain->tensors, scalar, read_at(domain, scalar, (Exprs){}));
   return mapped(&domain->tensors, scalar);
 }
 
 static Values lifted_operands(Domain *domain, Op op, int first) {
-  Values tensors = {0};
+  Values tensors = {};
   for (int i = first; i < operand_count(op); i++)
     PUSH(domain->im->arena, tensors, lifted(domain, operand(op, i)));
   return tensors;
@@ -64,7 +64,7 @@ static Values lifted_operands(Domain *domain, Op op, int first) {
 
 /* An empty axis gets one element, so that there is an index 0. */
 static Value never_empty(Importer *im, Value tensor) {
-  Exprs shape = shape_of(im->algebra, tensor), extents = {0};
+  Exprs shape = shape_of(im->algebra, tensor), extents = {};
   EACH (extent, shape)
     PUSH(im->arena, extents, expr_max(extent, expr_constant(im->algebra, 1)));
   View view = start_view(im->algebra, tensor, extents);

@@ -281,7 +281,7 @@ static bool find_step(Domain *domain, Accumulators group, Step *step) {
       need(domain, step, value);
   }
   EACH (accumulator, group)
-    map_put(&step->needed, accumulator.state.ptr, NULL);
+    map_put(&step->needed, accumulator.state.ptr, nullptr);
   EACH (value, arguments_of(im->arena, domain->body))
     if (is_running(domain, value) && map_get(&step->needed, value.ptr))
       return fail(im->cx, location_of(im->op), MIXED_OUTPUTS, name_of(im->op));
@@ -301,7 +301,7 @@ static void write_step(Builder *body, Accumulators group, const Step *step) {
     clone_op(body, producer(value), &values);
   for (int i = step->ops.count - 1; i >= 0; i--)
     clone_op(body, step->ops.at[i], &values);
-  Values next = {0};
+  Values next = {};
   EACH (accumulator, group)
     PUSH(body->arena, next, mapped(&values, accumulator.next));
   yield(body, next);
@@ -311,7 +311,7 @@ Value reduce_in_order(Domain *domain, Accumulators group, int wanted) {
   Step step;
   if (!find_step(domain, group, &step))
     return NO_VALUE;
-  Values terms = {0}, starts = {0};
+  Values terms = {}, starts = {};
   EACH (element, step.elements)
     PUSH(domain->im->arena, terms, lifted(domain, element));
   EACH (accumulator, group)

@@ -28,7 +28,7 @@ static Expr apply_affine(Algebra *algebra, MlirAffineExpr affine, Exprs inputs, 
 }
 
 Exprs apply_affine_map(Algebra *algebra, MlirAffineMap map, Exprs inputs) {
-  Exprs results = {0};
+  Exprs results = {};
   for (int i = 0; i < mlirAffineMapGetNumResults(map); i++)
     PUSH(algebra->arena, results,
          apply_affine(algebra, mlirAffineMapGetResult(map, i), inputs,
@@ -38,7 +38,7 @@ Exprs apply_affine_map(Algebra *algebra, MlirAffineMap map, Exprs inputs) {
 
 static Value from_affine(Builder *b, Op op) {
   Algebra algebra = algebra_in(b->arena);
-  Exprs inputs = {0};
+  Exprs inputs = {};
   EACH (input, operands_of(b->arena, op))
     PUSH(b->arena, inputs, expr_variable(&algebra, input.ptr, -UNBOUNDED, UNBOUNDED));
   Exprs results = apply_affine_map(&algebra, mlirAffineMapAttrGetValue(attr_of(op, "map")), inputs);
@@ -119,10 +119,10 @@ static const ForeignOp *foreign_op(Op op) {
   for (int i = 0; kind_of(op) == OTHER_OP && i < COUNT(foreign_ops); i++)
     if (is_named(op, foreign_ops[i].name))
       return &foreign_ops[i];
-  return NULL;
+  return nullptr;
 }
 
-bool is_foreign_scalar_op(Op op) { return foreign_op(op) != NULL; }
+bool is_foreign_scalar_op(Op op) { return foreign_op(op) != nullptr; }
 
 static Value replacement_of(Builder *b, Op op) {
   if (kind_of(op) == BUILTIN_CAST && SAME(type_of(operand(op, 0)), type_of(result(op, 0))))
@@ -207,7 +207,7 @@ static void flatten_if(Context *cx, Op branch) {
       mlirOperationMoveBefore(op, branch);
     }
   }
-  Values results = {0};
+  Values results = {};
   for (int i = 0; i < result_count(branch); i++)
     PUSH(cx->arena, results,
          choose(&b, condition, operand(terminator_of(body_of(branch, 0)), i),
@@ -251,7 +251,7 @@ static void straighten_body(Context *cx, Op owner) {
 }
 
 void normalize_scalars(Context *cx, Op function) {
-  Ops owners = {0};
+  Ops owners = {};
   EACH (op, collect_all(cx->arena, function)) {
     Builder b = builder_before(cx, op);
     Value replacement = replacement_of(&b, op);

@@ -17,7 +17,7 @@ static bool is_unsigned(Type type) {
 }
 
 static Type signless_pack(Context *cx, Type type) {
-  Types parts = {0};
+  Types parts = {};
   EACH (part, unpacked_types(cx->arena, type))
     PUSH(cx->arena, parts, signless(part));
   return packed_type(cx, parts);
@@ -28,7 +28,7 @@ static Attr retyped_resource(Attr resource, Type type) {
   MlirStringRef blob = resource_data(resource);
   return mlirUnmanagedDenseResourceElementsAttrGet(type, mlirStringRefCreateFromCString("signless"),
                                                    (void *)blob.data, blob.length,
-                                                   (size_t)bytes_of(type), false, NULL, NULL);
+                                                   (size_t)bytes_of(type), false, nullptr, nullptr);
 }
 
 static Attr retyped_elements(Attr elements, Type type) {
@@ -56,10 +56,10 @@ static void drop_signs(Context *cx, Op op) {
 /* `list` is "arg_attrs" or "res_attrs". */
 static void mark_unsigned(Context *cx, Op function, const char *list, Types types) {
   Attr old = attr_of(function, list);
-  LIST(Attr) dictionaries = {0};
+  LIST(Attr) dictionaries = {};
   bool any = false;
   EACH (type, types) {
-    LIST(MlirNamedAttribute) entries = {0};
+    LIST(MlirNamedAttribute) entries = {};
     Attr kept = IS_NULL(old) ? old : mlirArrayAttrGetElement(old, INDEX(type));
     for (int i = 0; !IS_NULL(kept) && i < mlirDictionaryAttrGetNumElements(kept); i++)
       PUSH(cx->arena, entries, mlirDictionaryAttrGetElement(kept, i));

@@ -58,7 +58,7 @@ void require_equal_shapes(Importer *im, Exprs a, Exprs b, const char *what) {
 
 void require_joinable(Importer *im, Values pieces, int axis) {
   EACH (piece, pieces) {
-    Exprs extents = {0}, first = shape_of(im->algebra, pieces.at[0]);
+    Exprs extents = {}, first = shape_of(im->algebra, pieces.at[0]);
     EXTEND(im->arena, extents, shape_of(im->algebra, piece));
     extents.at[axis] = first.at[axis];
     require_equal_shapes(im, extents, first, "its pieces");
@@ -99,14 +99,14 @@ void require_extents(Importer *im, Exprs extents) {
 
 /* The values of `position` at the two corners between which it stays, or none. */
 static Exprs extremes_of(Arena *arena, Expr position, View view) {
-  Exprs variables = {0}, first = {0}, last = {0};
+  Exprs variables = {}, first = {}, last = {};
   int of_unknown_sign = 0;
   EACH (variable, view.at) {
     if (expr_is_constant(variable) || !expr_depends_on(position, variable))
       continue;
     Expr slope = expr_slope(position, variable);
     if (!slope)
-      return (Exprs){0};
+      return (Exprs){};
     of_unknown_sign += slope->low < 0 && slope->high > 0;
     Expr ends[] = {expr_constant(position->algebra, 0),
                    expr_plus(view.extents.at[INDEX(variable)], -1)};
@@ -114,7 +114,7 @@ static Exprs extremes_of(Arena *arena, Expr position, View view) {
     PUSH(arena, first, ends[slope->low < 0]);
     PUSH(arena, last, ends[slope->low >= 0]);
   }
-  Exprs extremes = {0};
+  Exprs extremes = {};
   if (of_unknown_sign == 0 || variables.count == 1)
     EXTEND(
         arena, extremes,
@@ -155,7 +155,7 @@ View require_in_range(Importer *im, View view, Exprs bounds) {
     Expr position = view.index.at[INDEX(extent)], within = expr_within(position, extent);
     if (expr_is(within, 1))
       continue;
-    Exprs ends = expr_is(view.valid, 1) ? extremes_of(im->arena, position, view) : (Exprs){0};
+    Exprs ends = expr_is(view.valid, 1) ? extremes_of(im->arena, position, view) : (Exprs){};
     if (ends.count == 0)
       inside = expr_and(inside, within);
     else
@@ -201,7 +201,7 @@ void unify_argument_sizes(Context *cx, Op function) {
   while (is_argument_size(first) || kind_of(first) == ARITH_CONSTANT)
     first = next_op(first);
   Builder entry = builder_before(cx, first);
-  Ops moved = {0};
+  Ops moved = {};
   for (Op op = first; !IS_NULL(op); op = next_op(op)) {
     Op equal = kind_of(op) == CF_ASSERT ? producer_if(operand(op, 0), ARITH_CMPI) : NO_OP;
     if (IS_NULL(equal) || int_of(equal, "predicate", NE) != EQ)

@@ -59,7 +59,7 @@ static Exprs loop_extents(Importer *im, Op op, Attr maps) {
 static View operand_view(Domain *domain, Value tensor, MlirAffineMap map) {
   Importer *im = domain->im;
   Exprs index = apply_affine_map(im->algebra, map, domain->at);
-  Exprs bounds = {0};
+  Exprs bounds = {};
   EACH (extent, shape_of(im->algebra, tensor)) {
     int loop = loop_at(map, INDEX(extent));
     PUSH(im->arena, bounds, loop < 0 ? extent : domain->extents.at[loop]);
@@ -79,7 +79,7 @@ static Value start_of(Domain *domain, Output output) {
 /* The reverse: from the loops' order to the output's. */
 static Value as_output(Domain *domain, Output output, Value tensor) {
   Importer *im = domain->im;
-  Exprs extents = {0};
+  Exprs extents = {};
   EXTEND(im->arena, extents, shape_of(im->algebra, output.tensor));
   EACH (axis, output.axis_of)
     if (axis >= 0)
@@ -121,7 +121,7 @@ static bool accumulates(Output output) {
 static Outputs bind_operands(Domain *domain, Op op, Attr maps) {
   Importer *im = domain->im;
   int inputs = operand_count(op) - result_count(op);
-  Outputs outputs = {0};
+  Outputs outputs = {};
   EACH (tensor, operands_of(im->arena, op)) {
     int i = INDEX(tensor);
     Value element = i < argument_count(domain->body) ? argument(domain->body, i) : NO_VALUE;
@@ -152,7 +152,7 @@ static Value reduce_output(Domain *domain, Output output, Outputs outputs) {
   Value reduced = reduce_associative(domain, output.accumulator);
   if (IS_NULL(reduced))
     reduced = reduce_extremum(domain, output.accumulator);
-  Accumulators group = {0};
+  Accumulators group = {};
   int own = 0;
   EACH (other, outputs) {
     if (!IS_NULL(reduced) || !reduce_alike(output, other))
@@ -169,7 +169,7 @@ static Value reduce_output(Domain *domain, Output output, Outputs outputs) {
 
 static Value scatter_output(Domain *domain, Output output) {
   Importer *im = domain->im;
-  Values indices = {0};
+  Values indices = {};
   EACH (extent, shape_of(im->algebra, output.tensor))
     PUSH(im->arena, indices,
          tensor_of_index(domain, output.index.at[INDEX(extent)], extent, index_type(im->cx)));
@@ -209,7 +209,7 @@ void import_structured(Importer *im, Op op) {
   Domain domain = domain_of(im, body_of(op, 0), extents);
   Outputs outputs = bind_operands(&domain, op, maps);
   lift_body(&domain);
-  Values results = {0};
+  Values results = {};
   EACH (output, outputs) {
     bool skip = im->cx->failed || is_unused(result(op, INDEX(output)));
     PUSH(im->arena, results, skip ? NO_VALUE : compute_output(&domain, output, outputs));

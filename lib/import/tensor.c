@@ -6,7 +6,7 @@ static Type result_element(Op op) { return element_of(type_of(result(op, 0))); }
 
 /* The result's extents, for an op whose operands from `next` on are its dynamic ones. */
 static Exprs given_extents(Importer *im, int next) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH (dim, dims_of(im->arena, type_of(result(im->op, 0))))
     PUSH(im->arena, extents,
          dim == DYNAMIC ? read_expr(im->algebra, operand(im->op, next++))
@@ -39,8 +39,7 @@ static Value generated(Importer *im, Exprs extents) {
   return im->cx->failed ? NO_VALUE : lifted(&domain, operand(terminator_of(domain.body), 0));
 }
 
-static void import_generate(Importer *im, Op op) {
-  (void)op;
+static void import_generate(Importer *im, Op) {
   finish(im, VALUES(generated(im, given_extents(im, 0))));
 }
 
@@ -49,7 +48,7 @@ static void import_from_elements(Importer *im, Op op) {
   Values *elements = NEW(im->arena, Values, 1);
   *elements = operands_of(im->arena, op);
   Attr zero = constant_of(zero_of(im->b, result_element(op)));
-  LIST(Attr) constants = {0};
+  LIST(Attr) constants = {};
   EACH (element, *elements)
     PUSH(im->arena, constants, IS_NULL(constant_of(element)) ? zero : constant_of(element));
   Type type = type_of(result(op, 0));
@@ -143,14 +142,14 @@ static void import_bitcast(Importer *im, Op op) {
 /* The length of each run of axes that is one axis on the other side. */
 static Ints group_lengths(Importer *im, Op op) {
   Attr groups = attr_of(op, "reassociation");
-  Ints lengths = {0};
+  Ints lengths = {};
   for (int i = 0; i < mlirArrayAttrGetNumElements(groups); i++)
     PUSH(im->arena, lengths, mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, i)));
   return lengths;
 }
 
 static void import_collapse(Importer *im, Op op) {
-  Exprs source = operand_shape(im, 0), extents = {0};
+  Exprs source = operand_shape(im, 0), extents = {};
   int first = 0;
   EACH (length, group_lengths(im, op)) {
     PUSH(im->arena, extents, expr_product(im->algebra, SLICE(source, first, (int)length)));
@@ -193,7 +192,7 @@ static Expr listed_extent(Importer *im, Value list, int axis) {
 }
 
 static void import_reshape(Importer *im, Op op) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH (dim, dims_of(im->arena, type_of(result(op, 0))))
     PUSH(im->arena, extents,
          dim == DYNAMIC ? listed_extent(im, operand(op, 1), INDEX(dim))
@@ -265,7 +264,7 @@ static void import_insert_slice(Importer *im, Op op) {
 static void import_pad(Importer *im, Op op) {
   int next = 1;
   Exprs low = mixed_exprs(im, "static_low", &next), high = mixed_exprs(im, "static_high", &next);
-  Exprs source = operand_shape(im, 0), extents = {0};
+  Exprs source = operand_shape(im, 0), extents = {};
   EACH (extent, source)
     PUSH(im->arena, extents,
          expr_add(extent, expr_add(low.at[INDEX(extent)], high.at[INDEX(extent)])));
@@ -301,8 +300,8 @@ static Values slice_indices(Importer *im, Value whole, Value coordinates, Ints a
     if (ints_find(axes, INDEX(extent)) < 0 || keeps_axes)
       PUSH(im->arena, extents,
            ints_find(axes, INDEX(extent)) < 0 ? extent : expr_constant(im->algebra, 1));
-  Domain domain = domain_of(im, (Block){NULL}, extents);
-  Values indices = {0};
+  Domain domain = domain_of(im, (Block){nullptr}, extents);
+  Values indices = {};
   int next = batch.count - 1;
   for (int axis = 0; axis < inner.count; axis++) {
     int listed = ints_find(axes, axis);
@@ -364,5 +363,5 @@ ImportOp *tensor_importer(Op op) {
   for (int i = 0; i < COUNT(importers); i++)
     if (is_named(op, importers[i].name))
       return importers[i].import;
-  return NULL;
+  return nullptr;
 }

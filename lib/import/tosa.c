@@ -16,10 +16,7 @@ static bool has_tosa(Context *cx, Op module) {
   return false;
 }
 
-static void ignore_text(MlirStringRef text, void *unused) {
-  (void)text;
-  (void)unused;
-}
+static void ignore_text(MlirStringRef, void *) {}
 
 static bool run_conversions(Context *cx, Op module) {
   register_upstream_passes();
@@ -36,7 +33,7 @@ static bool run_conversions(Context *cx, Op module) {
   /* An option can be given only in text. */
   MlirStringRef last = mlirStringRefCreateFromCString("tosa-to-arith{include-apply-rescale=true}");
   bool done =
-      mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(each, last, ignore_text, NULL)) &&
+      mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(each, last, ignore_text, nullptr)) &&
       mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, module));
   mlirPassManagerDestroy(manager);
   return done;

@@ -13,7 +13,7 @@ void import_softmax(Importer *im, Op op) {
   Exprs extents = shape_of(im->algebra, operand(op, 0));
   require_equal_shapes(im, shape_of(im->algebra, operand(op, 1)), extents, "its input and output");
   Ints axes = INTS(int_of(op, "dimension", 0));
-  Domain domain = domain_of(im, (Block){NULL}, extents);
+  Domain domain = domain_of(im, (Block){nullptr}, extents);
   Exprs row = without_axes(im->arena, domain.at, axes);
 
   Value x = convert(b, ARITH_EXTF, read_at(&domain, operand(op, 0), domain.at), wide);

@@ -5,7 +5,7 @@
 #include "support/builder.h"
 
 /* No extent, and no tensor's count of elements, is greater. */
-#define MAX_EXTENT (INT64_C(1) << 48)
+constexpr int64_t MAX_EXTENT = INT64_C(1) << 48;
 
 /* The expression of a scalar `index` or `i1`. A value that the algebra cannot see through is a
  * variable, bounded as far as its producer shows (a size, a loop's counter, a narrow integer).

@@ -21,7 +21,7 @@ static Expr bound(Expr a, Exprs variables, bool upper);
 
 static Expr numeric_bound(Expr a, bool upper) {
   int64_t value = upper ? a->high : a->low;
-  return is_bounded(value) ? expr_constant(a->algebra, value) : NULL;
+  return is_bounded(value) ? expr_constant(a->algebra, value) : nullptr;
 }
 
 static Expr bound_of_terms(Expr a, Exprs variables, bool upper) {
@@ -39,17 +39,18 @@ static Expr bound_of_terms(Expr a, Exprs variables, bool upper) {
 static Expr bound(Expr a, Exprs variables, bool upper) {
   if (!expr_depends_on_any(a, variables))
     return a;
-  Expr x = NULL, y = NULL;
+  Expr x = nullptr, y = nullptr;
   switch (a->kind) {
   case EXPR_VARIABLE:
-    x = upper && a->extent ? bound(expr_plus(a->extent, -1), variables, true) : NULL;
+    x = upper && a->extent ? bound(expr_plus(a->extent, -1), variables, true) : nullptr;
     break;
   case EXPR_SUM:
   case EXPR_PRODUCT:
     return bound_of_terms(a, variables, upper);
   case EXPR_DIV:
-    y = expr_depends_on_any(second_of(a), variables) ? NULL : bound(first_of(a), variables, upper);
-    x = y ? expr_div(y, second_of(a)) : NULL;
+    y = expr_depends_on_any(second_of(a), variables) ? nullptr
+                                                     : bound(first_of(a), variables, upper);
+    x = y ? expr_div(y, second_of(a)) : nullptr;
     break;
   case EXPR_MOD:
     if (upper && !expr_is_constant(second_of(a)))
@@ -59,7 +60,7 @@ static Expr bound(Expr a, Exprs variables, bool upper) {
   case EXPR_MAX:
     x = bound(first_of(a), variables, upper);
     y = bound(second_of(a), variables, upper);
-    x = x && y ? (a->kind == EXPR_MIN ? expr_min : expr_max)(x, y) : NULL;
+    x = x && y ? (a->kind == EXPR_MIN ? expr_min : expr_max)(x, y) : nullptr;
     break;
   default:
     break;
@@ -77,7 +78,7 @@ bool is_nonnegative(Expr a) {
   if (a->low >= 0 || a->high < 0 || a->depth > MAX_PROOF_DEPTH)
     return a->low >= 0;
   /* Indices go to their ends, and sizes stay, so that they can cancel. */
-  Exprs indices = {0};
+  Exprs indices = {};
   EACH (variable, a->variables)
     if (variable->extent)
       PUSH(a->algebra->arena, indices, variable);
@@ -154,7 +155,7 @@ Expr expr_nonnegative(Expr a) {
 /* Undoes that shortening: n - x / c >= 0 where x < c * (n + 1). */
 Expr expr_limit(Expr condition, Expr variable) {
   if (condition->kind != EXPR_NONNEGATIVE)
-    return NULL;
+    return nullptr;
   Expr margin = first_of(condition);
   EACH (term, expr_terms(margin))
     if (term.scale == -1 && is_by_constant(term.of, EXPR_DIV) &&
@@ -165,7 +166,7 @@ Expr expr_limit(Expr condition, Expr variable) {
       break;
     }
   Expr limit = expr_plus(expr_add(margin, variable), 1);
-  return expr_depends_on(limit, variable) ? NULL : limit;
+  return expr_depends_on(limit, variable) ? nullptr : limit;
 }
 
 Expr expr_less(Expr a, Expr b) { return expr_nonnegative(expr_plus(expr_sub(b, a), -1)); }
@@ -188,7 +189,7 @@ Expr expr_not(Expr a) {
 }
 
 Exprs expr_conjuncts(Expr a) {
-  Exprs parts = {0};
+  Exprs parts = {};
   if (a->kind == EXPR_AND)
     EACH (term, a->terms)
       PUSH(a->algebra->arena, parts, term.of);
@@ -218,7 +219,7 @@ Expr expr_and(Expr a, Expr b) {
     return expr_is(a, 0) || expr_is(b, 1) ? a : b;
   Exprs all = expr_conjuncts(a);
   EXTEND(a->algebra->arena, all, expr_conjuncts(b));
-  Terms kept = {0};
+  Terms kept = {};
   EACH (part, all) {
     bool is_implied = false;
     EACH (other, all) {

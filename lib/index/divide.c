@@ -7,7 +7,7 @@ static bool is_small(int64_t a) { return a > -(INT64_C(1) << 31) && a < INT64_C(
 /* a = factor * *multiples + the result, by the scales of its terms. */
 static Expr take_multiples(Expr a, int64_t factor, Expr *multiples) {
   Arena *arena = a->algebra->arena;
-  Terms taken = {0}, left = {0};
+  Terms taken = {}, left = {};
   EACH (term, expr_terms(a))
     if (term.scale % factor == 0)
       PUSH(arena, taken, (Term){term.of, term.scale / factor});
@@ -66,7 +66,7 @@ Expr expr_over(Expr a, int64_t b) {
 
 /* (s * (x % m) + y) % c  ->  (s * x + y) % c, where c divides s * m. */
 static Expr drop_inner_remainders(Expr a, int64_t c) {
-  Terms terms = {0};
+  Terms terms = {};
   EACH (term, expr_terms(a)) {
     if (term.of->kind == EXPR_MOD &&
         second_of(term.of)->multiple % (c / gcd_of(c, term.scale)) == 0)
@@ -96,14 +96,14 @@ Expr expr_modulo(Expr a, int64_t b) {
 /* One term over another, or NULL if that is not exact. */
 static Expr divide_term(Term term, Term by) {
   if (term.scale % by.scale)
-    return NULL;
+    return nullptr;
   Exprs factors = factors_of(term.of);
   EACH (wanted, factors_of(by.of)) {
     int i = 0;
     while (i < factors.count && factors.at[i] != wanted)
       i++;
     if (i == factors.count)
-      return NULL;
+      return nullptr;
     factors.at[i] = factors.at[--factors.count];
   }
   return expr_times(expr_product(term.of->algebra, factors), term.scale / by.scale);
@@ -116,7 +116,7 @@ static Expr take_symbolic_multiples(Expr a, Expr b, Expr *multiples) {
     if (factors_of(term.of).count > factors_of(leading.of).count)
       leading = term;
   *multiples = expr_constant(a->algebra, 0);
-  EACH (term, leading.scale > 0 ? expr_terms(a) : (Terms){0}) {
+  EACH (term, leading.scale > 0 ? expr_terms(a) : (Terms){}) {
     Expr part = divide_term(term, leading);
     *multiples = part ? expr_add(*multiples, part) : *multiples;
   }
@@ -137,7 +137,7 @@ static Division divide_by_symbol(Expr a, Expr b) {
     return (Division){multiples, rest};
   /* (f * x + y) / (f * m)  ->  x / m, where y is below f. */
   Terms terms = expr_terms(b);
-  EACH (factor, terms.count == 1 && !b->constant ? factors_of(terms.at[0].of) : (Exprs){0}) {
+  EACH (factor, terms.count == 1 && !b->constant ? factors_of(terms.at[0].of) : (Exprs){}) {
     Expr coarse, fine = take_symbolic_multiples(a, factor, &coarse);
     Expr m = divide_term(terms.at[0], (Term){factor, 1});
     if (factor != b && factor->low >= 0 && is_remainder(fine, factor))

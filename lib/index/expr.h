@@ -40,7 +40,7 @@ typedef struct Algebra {
   int next_id, nested_joins;
 } Algebra;
 
-#define UNBOUNDED (INT64_C(1) << 62) /* bounds stop here, and then say nothing */
+constexpr int64_t UNBOUNDED = INT64_C(1) << 62; /* bounds stop here, and then say nothing */
 
 struct ExprNode {
   ExprKind kind;

@@ -2,6 +2,7 @@
 #include "index/node.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <string.h>
 
 Algebra algebra_in(Arena *arena) {
@@ -16,7 +17,7 @@ static int64_t clamp(int64_t bound) { return max_of(-UNBOUNDED, min_of(bound, UN
 
 static int64_t bound_product(int64_t a, int64_t b) {
   int64_t product;
-  if (__builtin_mul_overflow(a, b, &product))
+  if (ckd_mul(&product, a, b))
     return (a < 0) == (b < 0) ? UNBOUNDED : -UNBOUNDED;
   return clamp(product);
 }
@@ -157,7 +158,7 @@ Expr intern_pair(ExprKind kind, Expr a, Expr b) {
 }
 
 Expr expr_constant(Algebra *algebra, int64_t value) {
-  return intern(algebra, EXPR_CONSTANT, value, (Terms){0});
+  return intern(algebra, EXPR_CONSTANT, value, (Terms){});
 }
 
 static Expr variable(Algebra *algebra, const void *name, Range range, Expr extent) {
@@ -174,7 +175,7 @@ static Expr variable(Algebra *algebra, const void *name, Range range, Expr exten
 }
 
 Expr expr_variable(Algebra *algebra, const void *name, int64_t low, int64_t high) {
-  return variable(algebra, name, (Range){low, high}, NULL);
+  return variable(algebra, name, (Range){low, high}, nullptr);
 }
 
 Expr expr_below(const void *name, Expr extent) {

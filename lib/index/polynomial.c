@@ -19,7 +19,7 @@ Terms expr_terms(Expr a) {
 int64_t expr_offset(Expr a) { return a->constant; }
 
 Exprs factors_of(Expr a) {
-  Exprs factors = {0};
+  Exprs factors = {};
   if (a->kind != EXPR_PRODUCT)
     PUSH(a->algebra->arena, factors, a);
   else
@@ -103,7 +103,7 @@ static Expr join_digit(Expr sum, Expr weight, Expr digit) {
       return exchange(sum, low_part, expr_mul(above, next),
                       expr_mul(weight, expr_mod(number, expr_mul(c, second_of(next)))));
     }
-  return NULL;
+  return nullptr;
 }
 
 static Expr join_digits(Expr sum) {
@@ -156,7 +156,7 @@ Expr expr_times(Expr a, int64_t b) {
 }
 
 static Expr multiply_factors(Expr a, Expr b) {
-  Terms factors = {0};
+  Terms factors = {};
   EACH (side, EXPRS(a, b))
     EACH (factor, factors_of(side))
       PUSH(a->algebra->arena, factors, (Term){factor, 1});
@@ -193,7 +193,7 @@ Exprs expr_delinearize(Expr position, Exprs extents) {
   Exprs indices = {NEW(position->algebra->arena, Expr, extents.count), extents.count, 0};
   for (int i = extents.count - 1; i >= 0; i--) {
     indices.at[i] = i ? expr_mod(position, extents.at[i]) : position;
-    position = i ? expr_div(position, extents.at[i]) : NULL;
+    position = i ? expr_div(position, extents.at[i]) : nullptr;
   }
   return indices;
 }

@@ -4,7 +4,7 @@
 
 /* Past these an expression is more likely a hash than an index, and is left as the IR has it. */
 enum { MAX_DEPTH = 48, MAX_TERMS = 64 };
-static const int64_t MAX_UNBOUNDED_SCALE = INT64_C(1) << 32;
+constexpr int64_t MAX_UNBOUNDED_SCALE = INT64_C(1) << 32;
 
 static bool is_readable(Type type) {
   return mlirTypeIsAIndex(type) || (mlirTypeIsAInteger(type) && is_bool(type));
@@ -21,7 +21,7 @@ static bool reads_operands(Op op) {
 
 static Expr read_comparison(IntPredicate predicate, Expr a, Expr b) {
   if (predicate >= ULT && (a->low < 0 || b->low < 0))
-    return predicate == ULT && b->low >= 0 ? expr_within(a, b) : NULL;
+    return predicate == ULT && b->low >= 0 ? expr_within(a, b) : nullptr;
   switch (predicate >= ULT ? predicate - ULT + SLT : predicate) {
   case EQ:
     return expr_equal(a, b);
@@ -40,8 +40,8 @@ static Expr read_comparison(IntPredicate predicate, Expr a, Expr b) {
 
 static Expr read_logic(OpKind kind, Expr a, Expr b) {
   if (kind == ARITH_XORI)
-    return expr_is(b, 1) ? expr_not(a) : expr_is(a, 1) ? expr_not(b) : NULL;
-  return kind == ARITH_ANDI ? expr_and(a, b) : kind == ARITH_ORI ? expr_or(a, b) : NULL;
+    return expr_is(b, 1) ? expr_not(a) : expr_is(a, 1) ? expr_not(b) : nullptr;
+  return kind == ARITH_ANDI ? expr_and(a, b) : kind == ARITH_ORI ? expr_or(a, b) : nullptr;
 }
 
 /* The writer marks its own divisions, and guards their divisors with max(b, 1). */
@@ -68,7 +68,7 @@ static Expr read_division(Op op, Expr a) {
   Expr b = read_divisor(a->algebra, op);
   bool rounds_down = kind == ARITH_FLOORDIVSI || kind == ARITH_CEILDIVSI || a->low >= 0;
   if (!is_ours && !(rounds_down && b->low >= 0 && b->high > 0))
-    return NULL;
+    return nullptr;
   if (kind == ARITH_REMSI || kind == ARITH_REMUI)
     return expr_mod(a, b);
   return kind == ARITH_CEILDIVSI || kind == ARITH_CEILDIVUI ? expr_ceil_div(a, b) : expr_div(a, b);
@@ -97,19 +97,19 @@ static Expr read_arithmetic(Op op, Expr a, Expr b) {
   case ARITH_MAXSI:
     return expr_max(a, b);
   case ARITH_MINUI:
-    return is_unsigned_too ? expr_min(a, b) : NULL;
+    return is_unsigned_too ? expr_min(a, b) : nullptr;
   case ARITH_MAXUI:
-    return is_unsigned_too ? expr_max(a, b) : NULL;
+    return is_unsigned_too ? expr_max(a, b) : nullptr;
   case ARITH_XORI:
     return expr_xor(a, b);
   case ARITH_SHLI:
-    return is_shift ? expr_times(a, INT64_C(1) << b->constant) : NULL;
+    return is_shift ? expr_times(a, INT64_C(1) << b->constant) : nullptr;
   case ARITH_SHRSI:
-    return is_shift ? expr_over(a, INT64_C(1) << b->constant) : NULL;
+    return is_shift ? expr_over(a, INT64_C(1) << b->constant) : nullptr;
   case ARITH_CMPI:
     return read_comparison((IntPredicate)int_of(op, "predicate", 0), a, b);
   default:
-    return NULL;
+    return nullptr;
   }
 }
 
@@ -131,20 +131,20 @@ static bool is_tame(Expr a) {
 Expr expr_of_binary(Op op, Expr a, Expr b) {
   bool on_bits = is_bool(type_of(operand(op, 0)));
   Expr seen = on_bits ? read_logic(kind_of(op), a, b) : read_arithmetic(op, a, b);
-  return seen && is_tame(seen) ? seen : NULL;
+  return seen && is_tame(seen) ? seen : nullptr;
 }
 
 static Expr see_through(Algebra *algebra, Value value) {
   int64_t known;
   if (match_int(value, &known))
-    return is_bounded(known) ? expr_constant(algebra, known) : NULL;
+    return is_bounded(known) ? expr_constant(algebra, known) : nullptr;
   Op op = producer(value);
   if (!reads_operands(op) || result_count(op) != 1)
-    return NULL;
+    return nullptr;
   Expr a = read_expr(algebra, operand(op, 0));
   if (operand_count(op) == 2)
     return expr_of_binary(op, a, read_expr(algebra, operand(op, 1)));
-  return kind_of(op) == ARITH_INDEX_CASTUI && is_bool(type_of(operand(op, 0))) ? a : NULL;
+  return kind_of(op) == ARITH_INDEX_CASTUI && is_bool(type_of(operand(op, 0))) ? a : nullptr;
 }
 
 static Expr opaque(Algebra *algebra, Value value) {
@@ -193,7 +193,7 @@ Expr read_expr(Algebra *algebra, Value value) {
 }
 
 Exprs read_exprs(Algebra *algebra, Values values) {
-  Exprs exprs = {0};
+  Exprs exprs = {};
   EACH (value, values)
     PUSH(algebra->arena, exprs, read_expr(algebra, value));
   return exprs;

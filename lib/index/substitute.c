@@ -57,7 +57,7 @@ Expr expr_slope(Expr a, Expr variable) {
       rest = factor == variable ? rest : expr_mul(rest, factor);
     }
     if (powers != 1 || expr_depends_on(rest, variable))
-      return NULL;
+      return nullptr;
     slope = expr_add(slope, rest);
   }
   return slope;

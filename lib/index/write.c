@@ -39,11 +39,11 @@ static Value remember(IndexWriter *w, Key key, Value value) {
 }
 
 static Value number(IndexWriter *w, Builder *b, Type type, int64_t value) {
-  Key key = {ARITH_CONSTANT, value, type.ptr, NULL};
+  Key key = {ARITH_CONSTANT, value, type.ptr, nullptr};
   Value known = recall(w, b, key);
   if (!IS_NULL(known))
     return known;
-  Builder out = hoisted(w, b, (Values){0});
+  Builder out = hoisted(w, b, (Values){});
   return remember(w, key, int_constant(&out, type, value));
 }
 
@@ -134,7 +134,7 @@ static Value join(IndexWriter *w, Builder *b, OpKind kind, Values parts) {
 }
 
 static Value write_terms(IndexWriter *w, Builder *b, OpKind kind, Expr a, Type type) {
-  Values parts = {0};
+  Values parts = {};
   EACH (term, a->terms) {
     Value part = write_integer(w, b, term.of, type);
     PUSH(b->arena, parts,
@@ -249,7 +249,7 @@ static Value write_node(IndexWriter *w, Builder *b, Expr a) {
 Value write_integer(IndexWriter *w, Builder *b, Expr expr, Type type) {
   if (expr_is_constant(expr))
     return number(w, b, type, expr->constant);
-  Key key = {OTHER_OP, 0, expr, NULL};
+  Key key = {OTHER_OP, 0, expr, nullptr};
   Value value = recall(w, b, key);
   if (IS_NULL(value))
     value = remember(w, key, write_node(w, b, expr));
@@ -261,7 +261,7 @@ Value write_index(IndexWriter *w, Builder *b, Expr expr) {
 }
 
 Values write_indices(IndexWriter *w, Builder *b, Exprs exprs) {
-  Values values = {0};
+  Values values = {};
   EACH (expr, exprs)
     PUSH(b->arena, values, write_index(w, b, expr));
   return values;

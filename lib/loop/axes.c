@@ -25,7 +25,7 @@ Exprs new_axes(Plan *plan, Exprs extents) {
 }
 
 Expr new_data_variable(Plan *plan, Use data, int64_t low, int64_t high) {
-  Expr expr = expr_variable(&plan->algebra, NULL, low, high);
+  Expr expr = expr_variable(&plan->algebra, nullptr, low, high);
   if (!expr_is_constant(expr))
     *add_variable(plan, expr) = (Variable){.data = data, .parts = axes_of_read(plan, data.read)};
   return expr;
@@ -56,7 +56,7 @@ static bool gather_axes(Plan *plan, Exprs exprs, Exprs *axes) {
 }
 
 Exprs axes_in(Plan *plan, Exprs exprs) {
-  Exprs axes = {0};
+  Exprs axes = {};
   gather_axes(plan, exprs, &axes);
   return axes;
 }
@@ -68,7 +68,7 @@ Exprs axes_of_read(Plan *plan, const Read *read) {
 }
 
 Exprs axes_of_spaces(Plan *plan, Spaces spaces) {
-  Exprs axes = {0};
+  Exprs axes = {};
   EACH (space, spaces) {
     gather_axes(plan, space.kept, &axes);
     gather_axes(plan, space.reduced, &axes);
@@ -77,12 +77,12 @@ Exprs axes_of_spaces(Plan *plan, Spaces spaces) {
 }
 
 bool has_distinct_axes(Plan *plan, Space space) {
-  Exprs axes = {0};
+  Exprs axes = {};
   return gather_axes(plan, space.kept, &axes) && gather_axes(plan, space.reduced, &axes);
 }
 
 Expr current(Plan *plan, Expr expr) {
-  Exprs from = {0}, to = {0};
+  Exprs from = {}, to = {};
   EACH (name, expr->variables) {
     Variable *variable = variable_of(plan, name);
     if (variable && variable->replacement) {
@@ -94,7 +94,7 @@ Expr current(Plan *plan, Expr expr) {
 }
 
 Exprs all_current(Plan *plan, Exprs exprs) {
-  Exprs now = {0};
+  Exprs now = {};
   EACH (expr, exprs)
     PUSH(plan->arena, now, current(plan, expr));
   return now;
@@ -147,15 +147,15 @@ typedef struct {
 
 static Range range_where(Plan *plan, Expr condition) {
   if (condition->kind != EXPR_NONNEGATIVE)
-    return (Range){0};
+    return (Range){};
   Terms terms = expr_terms(condition->terms.at[0].of);
   Expr axis = terms.at[0].of;
   if (terms.count != 1 || !is_axis(plan, axis) || !expr_is_constant(axis->extent))
-    return (Range){0};
+    return (Range){};
   int64_t offset = expr_offset(condition->terms.at[0].of);
   if (terms.at[0].scale == 1)
     return (Range){axis, -offset, axis->high};
-  return terms.at[0].scale == -1 ? (Range){axis, 0, offset} : (Range){0};
+  return terms.at[0].scale == -1 ? (Range){axis, 0, offset} : (Range){};
 }
 
 /* The halves of a concatenation often read the same elements, which shows once an axis tells them
@@ -189,7 +189,7 @@ Exprs index_given(Plan *plan, Exprs index, Expr condition) {
   }
   if (!known.entries)
     return index;
-  Exprs simpler = {0};
+  Exprs simpler = {};
   EACH (position, index)
     PUSH(plan->arena, simpler, expr_substitute(position, &known));
   return simpler;

@@ -27,11 +27,11 @@ static Def *bare(Def *def) {
 static Def *center_in(Def *def) {
   if (kind_in(def) == ARITH_MULF || kind_in(def) == ARITH_DIVF)
     def = operand_def(def, !operand_def(def, 0)->anchor);
-  Def *center = kind_in(def) == ARITH_SUBF ? operand_def(def, 1)->anchor : NULL;
+  Def *center = kind_in(def) == ARITH_SUBF ? operand_def(def, 1)->anchor : nullptr;
   return center && operand_def(center, 0) == operand_def(def, 0) &&
                  bits_of(def->elements.at[0]) >= 32
              ? center
-             : NULL;
+             : nullptr;
 }
 
 static bool is_exponential(const Def *def) {
@@ -51,14 +51,14 @@ static Def *maximum_behind(Def *weights) {
                      bare(operand_def(weights, 1))->count > bare(operand_def(weights, 0))->count;
     weights = operand_def(weights, is_second);
   }
-  return NULL;
+  return nullptr;
 }
 
 /* The reduction that shares a pass with this sum. */
 static Def *leader_of(const Def *sum) {
   Def *term = bare(operand_def(sum, 0));
   if (kind_in(term) != ARITH_MULF)
-    return is_exponential(term) ? maximum_behind(term) : NULL;
+    return is_exponential(term) ? maximum_behind(term) : nullptr;
   if (operand_def(term, 0) == operand_def(term, 1))
     return center_in(operand_def(term, 0));
   Def *first = maximum_behind(operand_def(term, 0));
@@ -74,12 +74,12 @@ static bool holds(Defs defs, const Def *def) {
 
 /* All that lies between `scores` and `end`. None if something as large is wanted elsewhere too. */
 static Defs chain_between(Plan *plan, Def *scores, Def *end) {
-  Defs members = {0};
+  Defs members = {};
   PUSH(plan->arena, members, end);
   int other_uses = 0;
   for (int next = 0; next < members.count; next++) {
     const Def *def = members.at[next];
-    EACH (operand, def == scores ? (Outputs){0} : def->operands) {
+    EACH (operand, def == scores ? (Outputs){} : def->operands) {
       Def *member = operand.def;
       if (member != scores && (member->depth < scores->depth ||
                                (member->depth == scores->depth && member->anchor != scores)))
@@ -91,7 +91,7 @@ static Defs chain_between(Plan *plan, Def *scores, Def *end) {
       if (members.count > LARGEST_CHAIN || member->segment != end->segment ||
           (member->kind != DEF_VIEW && member->kind != DEF_ELEMENTWISE &&
            member->kind != DEF_REDUCE))
-        return (Defs){0};
+        return (Defs){};
     }
   }
   /* A sum that divides the result afterwards is not behind it. */
@@ -100,13 +100,13 @@ static Defs chain_between(Plan *plan, Def *scores, Def *end) {
       PUSH(plan->arena, members, sum);
       other_uses--;
     }
-  return other_uses ? (Defs){0} : members;
+  return other_uses ? (Defs){} : members;
 }
 
 /* The scores from which a reduction's terms come, element by element. */
 static Def *scores_under(const Def *reduction) {
   Def *terms = operand_def(reduction, 0);
-  return terms->is_epilogue && terms->anchor->count == terms->count ? terms->anchor : NULL;
+  return terms->is_epilogue && terms->anchor->count == terms->count ? terms->anchor : nullptr;
 }
 
 static bool has_one_axis(Plan *plan, const Def *reduction) {
@@ -148,14 +148,14 @@ static bool pays(const Machine *machine, const Def *scores, const Def *first, co
 
 void find_chains(Plan *plan) {
   EACH (def, plan->defs) {
-    def->leader = def->kind == DEF_REDUCE ? leader_of(def) : NULL;
-    Def *scores = def->leader ? scores_under(def->leader) : NULL;
+    def->leader = def->kind == DEF_REDUCE ? leader_of(def) : nullptr;
+    Def *scores = def->leader ? scores_under(def->leader) : nullptr;
     if (scores && def->count == def->leader->count && scores->sums.count < LONGEST_PATH)
       PUSH(plan->arena, scores->sums, def);
   }
   for (int i = plan->defs.count - 1; i >= 0; i--) {
     Def *end = plan->defs.at[i], *first = end->leader ? end->leader : end;
-    Def *scores = end->kind == DEF_REDUCE && !end->chain ? scores_under(first) : NULL;
+    Def *scores = end->kind == DEF_REDUCE && !end->chain ? scores_under(first) : nullptr;
     if (!scores || scores->chain || !has_one_axis(plan, scores) || !has_one_axis(plan, first) ||
         !has_one_axis(plan, end) || !pays(plan->cx->machine, scores, first, end))
       continue;

@@ -55,7 +55,7 @@ static int axis_of(Algebra *algebra, View view, Expr channel, Expr count) {
 }
 
 static bool has_many_readers(Arena *arena, View view) {
-  Exprs unused = {0};
+  Exprs unused = {};
   EACH (variable, view.at)
     if (!view_varies_along(view, variable))
       PUSH(arena, unused, view.extents.at[INDEX(variable)]);
@@ -93,7 +93,7 @@ static Value padded(Builder *b, Algebra *algebra, View view, int axis, Expr leng
 
 static Value with_padded_axis(Builder *b, Algebra *algebra, Op reduce, int axis) {
   Op product = producer(operand(reduce, 0));
-  Exprs extents = {0};
+  Exprs extents = {};
   EXTEND(b->arena, extents, shape_of(algebra, result(product, 0)));
   Expr count = extents.at[axis];
   int64_t lanes = b->cx->machine->vector_bytes / 2;
@@ -111,7 +111,7 @@ static Value with_padded_axis(Builder *b, Algebra *algebra, Op reduce, int axis)
   }
   if (!has_window(views[0]) && !has_window(views[1]))
     return NO_VALUE;
-  Values factors = {0};
+  Values factors = {};
   for (int i = 0; i < 2; i++) {
     Value factor = padded(b, algebra, views[i], axes[i], extents.at[axis], i ? -0.0 : 0.0);
     PUSH(b->arena, factors, convert(b, ARITH_EXTF, factor, float_type(b->cx, 32)));

@@ -89,7 +89,7 @@ static bool has_enough_workgroups(Plan *plan, Spaces spaces) {
   EACH (space, spaces) {
     if (!space.is_inner || leads_one_of(space.by, spaces))
       continue;
-    Exprs common = {0};
+    Exprs common = {};
     EACH (axis, axes_in(plan, space.kept))
       if (exprs_hold(rows, axis))
         PUSH(plan->arena, common, axis);
@@ -123,7 +123,7 @@ static const char *why_not_in_chain(const Def *end, Spaces spaces) {
   EACH (space, spaces)
     if (space.by && (space.by->chain != end || (space.by == end && space.is_inner)))
       return "a chain would share a kernel with another reduction";
-  return NULL;
+  return nullptr;
 }
 
 const char *why_apart(Plan *plan, Spaces spaces) {
@@ -145,5 +145,5 @@ const char *why_apart(Plan *plan, Spaces spaces) {
     if (space.is_inner && !leads_one_of(space.by, spaces) && has_ragged_runs(plan, space.by))
       return "its short runs would keep its reader from using vectors";
   }
-  return has_enough_workgroups(plan, spaces) ? NULL : "too few workgroups would share the work";
+  return has_enough_workgroups(plan, spaces) ? nullptr : "too few workgroups would share the work";
 }

@@ -58,8 +58,8 @@ static const char *why_store_reduction(Plan *plan, const Def *def, const Def *re
     points += points_read(plan, read);
     PUSH(plan->arena, spaces, space_at(plan, reduction, read));
     if (reduction->kind == DEF_SCAN)
-      LAST(spaces).kept = (Exprs){0};
-    EACH (position, reduction->kind == DEF_SCAN ? read->index : (Exprs){0})
+      LAST(spaces).kept = (Exprs){};
+    EACH (position, reduction->kind == DEF_SCAN ? read->index : (Exprs){})
       if (INDEX(position) != int_of(def->op, "axis", 0))
         PUSH(plan->arena, LAST(spaces).kept, position);
   }
@@ -103,7 +103,7 @@ static const char *why_store_elementwise(Plan *plan, const Def *def, Reads reads
   const Read *first = reads.at[0];
   bool is_roomy = kernel_of(first->kernel)->size < COMFORTABLE_SIZE;
   if (reads.count == 1 && is_roomy && first->demand.visits <= def->count)
-    return NULL;
+    return nullptr;
   Cone cone = cone_of(def);
 
   if (reads.count > 1 && reads.count * cone.size > COMFORTABLE_SIZE / 2 && !is_broadcast(def))
@@ -115,7 +115,7 @@ static const char *why_store_elementwise(Plan *plan, const Def *def, Reads reads
         !is_broadcast(def))
       return "its reader has too many ops";
   }
-  return costs_more_to_recompute(plan, def, reads, cone) ? "recomputing it costs more" : NULL;
+  return costs_more_to_recompute(plan, def, reads, cone) ? "recomputing it costs more" : nullptr;
 }
 
 static bool is_in_serial_update(Plan *plan, const Read *read) {
@@ -134,7 +134,7 @@ static bool is_widened(const Def *def) {
        steps++) {
     if (kind_of(def->op) == ARITH_EXTF)
       return true;
-    const Def *only = NULL;
+    const Def *only = nullptr;
     EACH (operand, def->operands) {
       if (operand.def->kind >= DEF_MEMORY && only)
         return false;
@@ -149,8 +149,7 @@ static bool is_widened(const Def *def) {
 
 /* Whether its only read is in the kernel that ends its chain. */
 static bool is_inside_chain(const Def *def, Reads reads) {
-  EACH (space,
-        def->chain && reads.count == 1 ? kernel_of(reads.at[0]->kernel)->spaces : (Spaces){0})
+  EACH (space, def->chain && reads.count == 1 ? kernel_of(reads.at[0]->kernel)->spaces : (Spaces){})
     if (space.by == def->chain)
       return true;
   return false;
@@ -158,7 +157,7 @@ static bool is_inside_chain(const Def *def, Reads reads) {
 
 const char *why_store(Plan *plan, const Def *def, Reads reads) {
   if (reads.count == 0 || is_free(def) || is_inside_chain(def, reads))
-    return NULL;
+    return nullptr;
   if (has_attr(def->op, "kopt.padded"))
     return "matrix units need its channels aligned";
   if (has_attr(def->op, "kopt.step"))
@@ -190,7 +189,7 @@ bool worth_merging(Plan *plan, const Read *a, const Read *b) {
   double shared = points_of(axes_in(plan, a->index));
   bool covers_ours = shared >= work_in(plan, ours->spaces);
   bool covers_theirs = shared >= work_in(plan, theirs->spaces);
-  const Def *reduction = a->def->is_epilogue ? a->def->anchor : NULL;
+  const Def *reduction = a->def->is_epilogue ? a->def->anchor : nullptr;
   bool is_total = reduction && !reduction->is_contraction && a->def->count > 1 &&
                   reduction->reduced_count <= WORKGROUP_POINTS && !is_reused_operand(plan, a) &&
                   !is_reused_operand(plan, b);
@@ -203,10 +202,10 @@ bool worth_storing_in_pieces(const Def *select) {
   bool gains = false;
   for (int count = 0; select && count < CONE_LIMIT; count++) {
     Outputs choices = SLICE(select->operands, 1, 2);
-    select = kind_of(LAST(choices).def->op) == ARITH_SELECT ? LAST(choices).def : NULL;
+    select = kind_of(LAST(choices).def->op) == ARITH_SELECT ? LAST(choices).def : nullptr;
     EACH (choice, choices) {
       bool is_padded = choice.def->kind == DEF_VIEW && choice.def->operands.count == 2;
-      const Def *piece = is_padded ? choice.def->operands.at[0].def : NULL;
+      const Def *piece = is_padded ? choice.def->operands.at[0].def : nullptr;
       if (piece && piece->is_epilogue && !own_anchor(piece))
         return false;
       gains |= piece && own_anchor(piece);

@@ -25,14 +25,14 @@ Value host_index(Host *host, Builder *b, Expr expr) {
 
 static Type memory_type(Host *host, const Buffer *buffer) {
   Plan *plan = host->plan;
-  Expr count = buffer->strided ? expr_variable(&plan->algebra, NULL, 0, MAX_EXTENT)
+  Expr count = buffer->strided ? expr_variable(&plan->algebra, nullptr, 0, MAX_EXTENT)
                                : expr_product(&plan->algebra, buffer->shape);
   return buffer_type(storage_type(plan->cx, buffer->element), count);
 }
 
 static Attr alignment_of(Context *cx, const Buffer *buffer) {
   bool is_scalar = !is_tensor(type_of(buffer->value));
-  return buffer->strided || is_scalar ? int_attr(cx, bytes_of(buffer->element)) : (Attr){NULL};
+  return buffer->strided || is_scalar ? int_attr(cx, bytes_of(buffer->element)) : (Attr){nullptr};
 }
 
 /* Only a kernel that starts before the last one ends has time to fetch ahead. */
@@ -40,7 +40,7 @@ static Attr swept_flag(Host *host, const Buffer *buffer) {
   Context *cx = host->plan->cx;
   bool is_wanted =
       machine_has(cx->machine, HAS_LAUNCH_OVERLAP) && !buffer->strided && buffer->loads.count > 0;
-  return is_wanted && is_swept(host->plan, buffer) ? unit_attr(cx) : (Attr){NULL};
+  return is_wanted && is_swept(host->plan, buffer) ? unit_attr(cx) : (Attr){nullptr};
 }
 
 static void find_strides(Host *host, Builder *b, Buffer *buffer, Value tensor) {
@@ -55,7 +55,7 @@ static void find_strides(Host *host, Builder *b, Buffer *buffer, Value tensor) {
 /* A result's `value` becomes the one to return. */
 static Value make_result(Host *host, Builder *b, Buffer *buffer) {
   Type type = type_of(buffer->value);
-  Values sizes = {0};
+  Values sizes = {};
   EACH (dim, dims_of(b->arena, type))
     if (dim == DYNAMIC)
       PUSH(b->arena, sizes, host_index(host, b, buffer->shape.at[INDEX(dim)]));
@@ -109,14 +109,14 @@ Buffer *realize(Host *host, Builder *b, Buffer *buffer) {
 static void emit_block(Host *host, Builder *b, Ops ops);
 
 static Ops ops_in(Arena *arena, Block block) {
-  Ops ops = {0};
+  Ops ops = {};
   EACH_OP (op, block)
     PUSH(arena, ops, op);
   return ops;
 }
 
 static Values on_host(Arena *arena, Values values) {
-  Values kept = {0};
+  Values kept = {};
   EACH (value, values)
     if (lives_on_host(type_of(value)))
       PUSH(arena, kept, value);
@@ -143,7 +143,7 @@ static void emit_control(Host *host, Builder *b, Op old) {
 
 /* A copy to a result from the argument that is donated to it has nothing to do if they are one. */
 static void emit_unless_same(Host *host, Builder *b, Kernel *kernel) {
-  Values addresses = {0};
+  Values addresses = {};
   EACH (buffer, LIST_OF(Buffers, Buffer *, kernel->unless_same, kernel->sinks.at[0]->buffer)) {
     Op address = BUILD_NAMED(b, "memref.extract_aligned_pointer_as_index",
                              .operands = VALUES(realize(host, b, buffer)->memory),
@@ -151,21 +151,21 @@ static void emit_unless_same(Host *host, Builder *b, Kernel *kernel) {
     PUSH(b->arena, addresses, result(address, 0));
   }
   Builder then, otherwise;
-  build_if(b, compare_ints(b, NE, addresses.at[0], addresses.at[1]), (Types){0}, &then, &otherwise);
+  build_if(b, compare_ints(b, NE, addresses.at[0], addresses.at[1]), (Types){}, &then, &otherwise);
   emit_kernel(host, &then, kernel);
-  yield(&then, (Values){0});
-  yield(&otherwise, (Values){0});
+  yield(&then, (Values){});
+  yield(&otherwise, (Values){});
 }
 
 static void emit_boundary(Host *host, Builder *b, Op op, const Boundary *boundary) {
   EACH (kernel, running_order(host->plan, boundary->segment))
     (kernel->unless_same ? emit_unless_same : emit_kernel)(host, b, kernel);
-  Values values = {0};
+  Values values = {};
   EACH (buffer, boundary->buffers)
     if (buffer)
       PUSH(b->arena, values, realize(host, b, buffer)->value);
   if (kind_of(op) == FUNC_RETURN) {
-    build_like(b, op, values, (Types){0});
+    build_like(b, op, values, (Types){});
   } else if (has_prefix(op, "scf.")) {
     emit_control(host, b, op);
   } else {

@@ -138,7 +138,7 @@ static Value emit_choice(Writer *w, Read *read, Expr condition, Use if_true, Use
 /* Computation */
 
 static Values take_all(Writer *w, Read *read) {
-  Values values = {0};
+  Values values = {};
   EACH (use, read->operands)
     PUSH(w->plan->arena, values, take(w, read, use));
   return values;
@@ -153,7 +153,7 @@ static bool divides_by_shared_reduction(const Def *def) {
 static Values emit_elementwise(Writer *w, Read *read) {
   Builder *b = &w->body;
   const Def *def = read->def;
-  Values values = {0};
+  Values values = {};
   if (kind_of(def->op) == KTENSOR_IOTA) {
     Expr position = read->index.at[int_of(def->op, "axis", 0)];
     read->varies = axis_bits(w, EXPRS(position));
@@ -262,7 +262,7 @@ static void emit_check(Writer *w, const Sink *sink) {
 }
 
 static Access prepare_store(Writer *w, const Sink *sink) {
-  Values values = {0};
+  Values values = {};
   EACH (use, sink->operands)
     PUSH(w->plan->arena, values, value_of(w, given(w, use, current(w->plan, sink->mask))));
   Access access = access_at(w, sink->buffer, sink->index, sink->mask);
@@ -278,7 +278,7 @@ static Access prepare_store(Writer *w, const Sink *sink) {
 }
 
 static void emit_sinks(Writer *w, const Kernel *kernel) {
-  LIST(Access) stores = {0};
+  LIST(Access) stores = {};
   EACH (sink, kernel->sinks) {
     w->body.location = location_of(sink->op);
     if (sink->kind == SINK_CHECK)
@@ -288,12 +288,12 @@ static void emit_sinks(Writer *w, const Kernel *kernel) {
   }
   EACH (store, stores)
     kloop_store(&w->body, store.value, store.buffer, store.offset, store.mask);
-  yield(&w->body, (Values){0});
+  yield(&w->body, (Values){});
 }
 
 /* The ordered axes come last, in the order in which they are walked. */
 static Exprs axes_in_order(Plan *plan, const Kernel *kernel) {
-  Exprs axes = {0};
+  Exprs axes = {};
   EACH (axis, axes_of_spaces(plan, kernel->spaces))
     if (!exprs_hold(kernel->ordered, axis))
       PUSH(plan->arena, axes, axis);
@@ -302,7 +302,7 @@ static Exprs axes_in_order(Plan *plan, const Kernel *kernel) {
 }
 
 static void describe(Writer *w, Op op, const Kernel *kernel) {
-  Ints ordered = {0};
+  Ints ordered = {};
   EACH (axis, kernel->ordered)
     PUSH(w->plan->arena, ordered, exprs_find(w->axes, axis));
   if (ordered.count > 0)
@@ -315,7 +315,7 @@ void emit_kernel(Host *host, Builder *b, Kernel *kernel) {
   Plan *plan = host->plan;
   share_loops(plan, kernel);
   Writer w = {host, plan, .axes = axes_in_order(plan, kernel), .variables.arena = b->arena};
-  Values extents = {0};
+  Values extents = {};
   EACH (axis, w.axes)
     PUSH(b->arena, extents, host_index(host, b, axis->extent));
   const Sink *first = kernel->sinks.at[0];

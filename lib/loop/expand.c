@@ -19,8 +19,9 @@ static void compute_elementwise(Plan *plan, Read *read) {
     pass_through(plan, read, SLICE(operands, 1, 1));
     return;
   }
-  Expr condition =
-      kind_of(read->def->op) == ARITH_SELECT ? formula_at(plan, operands.at[0], read->index) : NULL;
+  Expr condition = kind_of(read->def->op) == ARITH_SELECT
+                       ? formula_at(plan, operands.at[0], read->index)
+                       : nullptr;
   if (condition && expr_is_constant(condition))
     operands = SLICE(operands, condition->constant ? 1 : 2, 1);
   pass_through(plan, read, operands);
@@ -73,7 +74,7 @@ static void compute_view(Plan *plan, Read *read) {
   read->expr = bind_scalars(plan, read->kernel, view.valid);
   if (!expr_is(read->expr, 0)) {
     Expr mask = expr_and(current(plan, read->mask), read->expr);
-    Exprs index = {0};
+    Exprs index = {};
     EACH (position, index_given(plan, view.index, mask))
       PUSH(plan->arena, index, bind_scalars(plan, read->kernel, position));
     add_operand(plan, read, operands.at[0], index, source_mask(plan, read, index, mask),
@@ -86,7 +87,7 @@ static void compute_view(Plan *plan, Read *read) {
 /* Gathers and scatters */
 
 static Exprs picked_index(Plan *plan, const Read *read, Outputs indices) {
-  Exprs index = {0};
+  Exprs index = {};
   EACH (position, indices)
     PUSH(plan->arena, index, index_from(plan, read, position, read->index));
   return index;
@@ -140,7 +141,7 @@ Kernel *new_update(Plan *plan, Def *scatter, Buffer *buffer) {
   Outputs rest = SLICE(scatter->operands, 1 + rank, scatter->operands.count - 1 - rank);
   Exprs shape = rest.at[0].def->shape;
   if (has_no_elements(shape))
-    return NULL;
+    return nullptr;
   Read at = {.def = scatter, .index = new_axes(plan, shape), .demand.visits = points_in(shape)};
   at.kernel = new_kernel(plan, scatter->segment, at.index);
   at.mask = expr_constant(&plan->algebra, 1);
@@ -190,7 +191,7 @@ static void compute_reduce(Plan *plan, Read *read) {
   Def *def = read->def;
   Ints reduced = ints_of(plan->arena, def->op, "axes");
   Space space = space_at(plan, def, read);
-  Exprs index = {0};
+  Exprs index = {};
   int kept = 0;
   EACH (extent, def->operands.at[0].def->shape) {
     if (ints_find(reduced, INDEX(extent)) < 0) {
@@ -232,7 +233,7 @@ bool can_scan_at(Plan *plan, const Read *read) {
 
 static void compute_scan(Plan *plan, Read *read) {
   Expr position = scan_position(plan, read);
-  Exprs scanned = {0};
+  Exprs scanned = {};
   if (!expr_is(read->def->shape.at[int_of(read->def->op, "axis", 0)], 1)) {
     scanned = axes_in(plan, EXPRS(position));
     if (position != scanned.at[0]) {
@@ -242,7 +243,7 @@ static void compute_scan(Plan *plan, Read *read) {
     }
   }
   pin_axes(plan, scanned);
-  Space space = space_at(plan, read->def, read), rows = {{0}, scanned, space.by, space.is_inner};
+  Space space = space_at(plan, read->def, read), rows = {{}, scanned, space.by, space.is_inner};
   EACH (axis, space.kept)
     if (!exprs_hold(scanned, axis))
       PUSH(plan->arena, rows.kept, axis);

@@ -7,7 +7,7 @@ enum { MAX_FORMULA_DEPTH = 12, MAX_FORMULA_TERMS = 16 };
 
 Expr formula_at(Plan *plan, Output output, Exprs index) {
   const Def *def = output.def;
-  Exprs from = {0}, to = {0};
+  Exprs from = {}, to = {};
   EACH (variable, def->formula ? def->at : from) {
     if (!expr_is_constant(variable)) {
       PUSH(plan->arena, from, variable);
@@ -21,16 +21,16 @@ static Expr pick(Type type, Expr condition, Expr if_true, Expr if_false) {
   if (expr_is_constant(condition))
     return condition->constant ? if_true : if_false;
   if (!is_bool(type) || !if_true || !if_false)
-    return NULL;
+    return nullptr;
   return expr_or(expr_and(condition, if_true), expr_and(expr_not(condition), if_false));
 }
 
 static Expr elementwise_formula(Plan *plan, const Def *def) {
-  Exprs operands = {0};
+  Exprs operands = {};
   EACH (operand, def->operands) {
     PUSH(plan->arena, operands, formula_at(plan, operand, def->at));
     if (!LAST(operands))
-      return NULL;
+      return nullptr;
   }
   Expr first = operands.at[0];
   switch (kind_of(def->op)) {
@@ -39,22 +39,22 @@ static Expr elementwise_formula(Plan *plan, const Def *def) {
   case ARITH_EXTSI:
   case ARITH_INDEX_CAST:
   case ARITH_TRUNCI:
-    return is_bool(type_of(operand(def->op, 0))) || is_bool(def->elements.at[0]) ? NULL : first;
+    return is_bool(type_of(operand(def->op, 0))) || is_bool(def->elements.at[0]) ? nullptr : first;
   case MATH_ABSI:
     return is_bool(def->elements.at[0])
-               ? NULL
+               ? nullptr
                : expr_max(expr_max(first, expr_times(first, -1)), expr_constant(&plan->algebra, 0));
   case ARITH_EXTUI:
   case ARITH_INDEX_CASTUI:
-    return first->low >= 0 && !is_bool(def->elements.at[0]) ? first : NULL;
+    return first->low >= 0 && !is_bool(def->elements.at[0]) ? first : nullptr;
   default:
-    return operands.count == 2 ? expr_of_binary(def->op, first, operands.at[1]) : NULL;
+    return operands.count == 2 ? expr_of_binary(def->op, first, operands.at[1]) : nullptr;
   }
 }
 
 static Expr view_formula(Plan *plan, const Def *def) {
   View view = read_view(&plan->algebra, def->op, def->at);
-  Expr fill = expr_is(view.valid, 1) ? NULL : def->operands.at[1].def->formula;
+  Expr fill = expr_is(view.valid, 1) ? nullptr : def->operands.at[1].def->formula;
   return pick(def->elements.at[0], view.valid, formula_at(plan, def->operands.at[0], view.index),
               fill);
 }

@@ -12,7 +12,7 @@ static Sink *store_of(const Buffer *buffer) {
   EACH (sink, kernel_of(buffer->filler)->sinks)
     if (sink->buffer == buffer)
       return sink;
-  return NULL;
+  return nullptr;
 }
 
 static bool reads_own_element(Plan *plan, const Read *read, const Buffer *buffer) {
@@ -79,7 +79,7 @@ static bool holds_axes(Plan *plan, Expr expr) { return axes_in(plan, EXPRS(expr)
 static void narrow_axis(Plan *plan, Expr axis, Expr mask) {
   Expr zero = expr_constant(&plan->algebra, 0), first = zero, end = axis->extent;
   EACH (condition, expr_conjuncts(mask)) {
-    Expr side = condition->kind == EXPR_NONNEGATIVE ? condition->terms.at[0].of : NULL;
+    Expr side = condition->kind == EXPR_NONNEGATIVE ? condition->terms.at[0].of : nullptr;
     if (side && !holds_axes(plan, expr_sub(side, axis)))
       first = expr_sub(axis, side);
     else if (side && !holds_axes(plan, expr_add(side, axis)))
@@ -126,7 +126,7 @@ static void overwrite(Plan *plan, Buffer *buffer) {
   Buffer *old = buffer->overwrites, *place = buffer->alias;
   Sink *store = store_of(buffer);
   run_after_readers(plan, filler, old);
-  EXTEND(plan->arena, place->loads, place->kind == BUFFER_RESULT ? buffer->loads : (Reads){0});
+  EXTEND(plan->arena, place->loads, place->kind == BUFFER_RESULT ? buffer->loads : (Reads){});
   bool is_copy = filler->sinks.count == 1 &&
                  reads_own_element(plan, behind_views(store->operands.at[0]).read, buffer);
   if (is_copy && old == place) {
@@ -144,7 +144,7 @@ static void overwrite(Plan *plan, Buffer *buffer) {
 
 static void copy_afterwards(Plan *plan, Buffer *buffer) {
   Kernel *copy = new_copy(plan, store_of(buffer), buffer, buffer->alias);
-  buffer->alias = NULL;
+  buffer->alias = nullptr;
   kernel_of(buffer->filler)->cut = "it would overwrite what is still to be read";
   run_after(plan, copy, buffer->writer);
   run_after_readers(plan, copy, buffer->overwrites);

@@ -56,7 +56,7 @@ Use add_read(Plan *plan, Kernel *kernel, Output output, Exprs index, Expr mask, 
   *read = (Read){def, kernel, index, mask, demand, .wanted = UINT64_C(1) << output.number};
   /* A scalar may be an operand of an op on tensors. */
   if (def->shape.count == 0) {
-    read->index = (Exprs){0};
+    read->index = (Exprs){};
     read->mask = expr_constant(&plan->algebra, 1);
   }
   if (def->needs_parameter && !has_input(kernel, def))
@@ -73,7 +73,7 @@ Use add_read(Plan *plan, Kernel *kernel, Output output, Exprs index, Expr mask, 
 /* One variable for each integer that a kernel reads, so that equal gathers have equal indices. */
 static Expr data_variable(Plan *plan, const Read *user, Output output, Exprs index, int64_t low,
                           int64_t high) {
-  LIST(const void *) key = {0};
+  LIST(const void *) key = {};
   Kernel *kernel = kernel_of(user->kernel);
   PUSH(plan->arena, key, kernel);
   PUSH(plan->arena, key, output.def->homes + output.number);
@@ -90,10 +90,10 @@ static Expr data_variable(Plan *plan, const Read *user, Output output, Exprs ind
 
 /* Scalars that the host does not have become variables that the kernel computes. */
 Expr bind_scalars(Plan *plan, Kernel *kernel, Expr expr) {
-  Exprs from = {0}, to = {0};
+  Exprs from = {}, to = {};
   Read user = {.kernel = kernel, .mask = expr_constant(&plan->algebra, 1), .demand.visits = 1};
   EACH (variable, expr->variables) {
-    Output scalar = variable->name ? output_of(plan, variable_value(variable)) : (Output){0};
+    Output scalar = variable->name ? output_of(plan, variable_value(variable)) : (Output){};
     if (variable->name && !scalar.def)
       fail(plan->cx, mlirValueGetLocation(variable_value(variable)),
            "a view needs its index to be index arithmetic");
@@ -101,7 +101,7 @@ Expr bind_scalars(Plan *plan, Kernel *kernel, Expr expr) {
       continue;
     PUSH(plan->arena, from, variable);
     PUSH(plan->arena, to,
-         data_variable(plan, &user, scalar, (Exprs){0}, variable->low, variable->high));
+         data_variable(plan, &user, scalar, (Exprs){}, variable->low, variable->high));
   }
   return from.count > 0 ? expr_replace(expr, from, to) : expr;
 }
@@ -147,7 +147,7 @@ Sink *add_sink(Plan *plan, Kernel *kernel, Sink sink) {
 /* A kernel that hands `sink` the elements of `output` that lie below `extents`. */
 static Kernel *new_root(Plan *plan, Segment *segment, Output output, Exprs extents, Sink sink) {
   if (has_no_elements(extents))
-    return NULL;
+    return nullptr;
   sink.index = new_axes(plan, extents);
   sink.mask = expr_constant(&plan->algebra, 1);
   Kernel *kernel = new_kernel(plan, segment, sink.index);
@@ -177,7 +177,7 @@ bool may_vary_along(Plan *plan, const Def *def, int axis, int depth) {
 
 /* Front ends check an index once for each element that it picks. Once is enough. */
 void new_check(Plan *plan, Segment *segment, Output condition, Op op, Attr message) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH (extent, condition.def->shape)
     PUSH(plan->arena, extents,
          extent->low > 1 && !may_vary_along(plan, condition.def, INDEX(extent), CHECK_DEPTH)
@@ -230,7 +230,7 @@ const char *why_full(Plan *plan, const Def *def, const Kernel *kernel) {
   if (!is_no_worse && parameter_count(kernel) + added > parameter_limit(plan->cx->machine))
     return "its reader has too many buffers";
   int limit = is_free(def) ? MAX_SIZE : MAX_SIZE / 2;
-  return kernel->size >= limit ? "its reader has too many ops" : NULL;
+  return kernel->size >= limit ? "its reader has too many ops" : nullptr;
 }
 
 bool has_scan(const Kernel *kernel) {
@@ -276,7 +276,7 @@ bool may_precede(Plan *plan, Kernel *earlier, Kernel *later) {
 /* Depth first, so that a temporary is made shortly before its reader runs. */
 Kernels running_order(Plan *plan, Segment *segment) {
   int entered = ++plan->visits, done = ++plan->visits;
-  Kernels order = {0}, pending = {0};
+  Kernels order = {}, pending = {};
   for (int i = segment->kernels.count - 1; i >= 0; i--)
     PUSH(plan->arena, pending, segment->kernels.at[i]);
   while (pending.count > 0) {

@@ -8,7 +8,7 @@
 
 Expr offset_in(Plan *plan, const Buffer *buffer, Exprs index) {
   index = index_in_part(plan, buffer->part, index);
-  Exprs positions = {0}, extents = {0};
+  Exprs positions = {}, extents = {};
   EACH (axis, buffer->order) {
     PUSH(plan->arena, positions, index.at[axis]);
     PUSH(plan->arena, extents, buffer->shape.at[axis]);
@@ -26,7 +26,7 @@ static Walk walk_of(Plan *plan, Expr position, Exprs summed) {
   Exprs axes = axes_in(plan, EXPRS(position));
   if (axes.count == 0)
     return UNMOVED;
-  Expr fastest = NULL;
+  Expr fastest = nullptr;
   EACH (axis, axes) {
     Expr slope = expr_slope(position, axis);
     if (slope && !expr_is(slope, 1))
@@ -64,7 +64,7 @@ static bool has_good_rows(Plan *plan, const Buffer *buffer, Ints walks) {
 /* The summed axes go last, unless one kept axis makes a good row as it is. */
 static Ints order_for_contraction(Plan *plan, const Buffer *buffer, const Read *read) {
   Exprs summed = axes_in(plan, read->demand.along);
-  Ints walks = {0}, order = {0};
+  Ints walks = {}, order = {};
   EACH (position, all_current(plan, read->index))
     PUSH(plan->arena, walks, walk_of(plan, position, summed));
   if (ints_find(walks, SUMMED) < 0)
@@ -102,7 +102,7 @@ static void follow(Plan *plan, Buffer *buffer, Exprs index, const Buffer *model,
                    Exprs model_index) {
   if (buffer->order.count || is_row_major(model->order))
     return;
-  Ints places = {0}, order = {0};
+  Ints places = {}, order = {};
   EACH (position, index) {
     PUSH(plan->arena, places, place_in(plan, model, model_index, position));
     if (LAST(places) < 0 && !expr_is(buffer->shape.at[INDEX(position)], 1))

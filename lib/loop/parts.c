@@ -23,23 +23,23 @@ static Stretch stretch_of(const Def *def, Reads reads, int axis) {
 }
 
 Part part_read(Plan *plan, const Def *def, Reads reads) {
-  Part part = {0};
+  Part part = {};
   if (def->kind == DEF_SCAN || def->kind == DEF_SCATTER || reads.count == 0)
     return part;
   for (int axis = 0; axis < def->shape.count; axis++)
     PUSH(plan->arena, part, stretch_of(def, reads, axis));
-  return 2 * points_in(extents_of_part(plan, part)) <= points_in(def->shape) ? part : (Part){0};
+  return 2 * points_in(extents_of_part(plan, part)) <= points_in(def->shape) ? part : (Part){};
 }
 
 Exprs extents_of_part(Plan *plan, Part part) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH (stretch, part)
     PUSH(plan->arena, extents, stretch.count);
   return extents;
 }
 
 Exprs index_in_whole(Plan *plan, Part part, Exprs index) {
-  Exprs outer = {0};
+  Exprs outer = {};
   EACH (stretch, part)
     PUSH(plan->arena, outer,
          expr_plus(expr_times(index.at[INDEX(stretch)], stretch.step), stretch.first));
@@ -47,7 +47,7 @@ Exprs index_in_whole(Plan *plan, Part part, Exprs index) {
 }
 
 Exprs index_in_part(Plan *plan, Part part, Exprs index) {
-  Exprs inner = {0};
+  Exprs inner = {};
   EACH (stretch, part)
     PUSH(plan->arena, inner,
          expr_over(expr_plus(index.at[INDEX(stretch)], -stretch.first), stretch.step));

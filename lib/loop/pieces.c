@@ -18,25 +18,25 @@ static bool is_whole_kernel(const Read *read) {
 static Seam seam_of(Plan *plan, const Read *read) {
   if (kind_of(read->def->op) != ARITH_SELECT || !is_whole_kernel(read) ||
       !worth_storing_in_pieces(read->def))
-    return (Seam){0};
+    return (Seam){};
   Expr condition = formula_at(plan, read->def->operands.at[0], all_current(plan, read->index));
-  Exprs axes = condition ? axes_in(plan, EXPRS(condition)) : (Exprs){0};
+  Exprs axes = condition ? axes_in(plan, EXPRS(condition)) : (Exprs){};
   if (axes.count != 1 || condition->kind != EXPR_NONNEGATIVE)
-    return (Seam){0};
+    return (Seam){};
   Expr axis = axes.at[0], start = expr_sub(axis, condition->terms.at[0].of);
   EACH (variable, start->variables)
     if (!variable->name || output_of(plan, variable_value(variable)).def->kind != DEF_HOST)
-      return (Seam){0};
+      return (Seam){};
   return start->low >= 0 && expr_sub(axis->extent, start)->low >= 0 ? (Seam){axis, start}
-                                                                    : (Seam){0};
+                                                                    : (Seam){};
 }
 
-bool has_pieces(Plan *plan, const Read *read) { return seam_of(plan, read).axis != NULL; }
+bool has_pieces(Plan *plan, const Read *read) { return seam_of(plan, read).axis != nullptr; }
 
 /* A new kernel, which runs first, takes what comes before the seam. */
 static void store_first_piece(Plan *plan, const Read *read, Seam seam) {
   Kernel *rest = kernel_of(read->kernel);
-  Exprs axes = axes_in(plan, read->index), extents = {0};
+  Exprs axes = axes_in(plan, read->index), extents = {};
   EACH (axis, axes)
     PUSH(plan->arena, extents, axis == seam.axis ? seam.start : axis->extent);
   Exprs own = new_axes(plan, extents);
@@ -48,7 +48,7 @@ static void store_first_piece(Plan *plan, const Read *read, Seam seam) {
   Kernel *first = new_kernel(plan, rest->segment, own);
   first->size = 1;
   first->cut = rest->cut;
-  sink->operands = (Uses){0};
+  sink->operands = (Uses){};
   PUSH(plan->arena, sink->operands,
        add_read(plan, first, read->def->operands.at[2], sink->index, sink->mask,
                 (Demand){.visits = points_in(extents)}));

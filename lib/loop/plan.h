@@ -280,7 +280,7 @@ void answer_reads(Plan *plan);
 /* summary.c */
 enum { REUSE = 8 }; /* from here on, an operand is one of a contraction */
 /* Padding may add this much to a tensor that still counts as read once. */
-#define ONCE 1.25
+constexpr double ONCE = 1.25;
 void summarize_defs(Plan *plan);
 
 /* prices.c, company.c and cost.c: the heuristics. A reason is NULL where there is none. */

@@ -43,7 +43,7 @@ typedef struct {
 static bool is_early(Planner *p, Value value) {
   Op op = producer(value);
   return IS_NULL(op) ? kind_of(mlirBlockGetParentOperation(block_of(value))) == FUNC_FUNC
-                     : map_get(&p->early, op.ptr) != NULL;
+                     : map_get(&p->early, op.ptr) != nullptr;
 }
 
 static bool can_trap(Op op) {
@@ -90,7 +90,7 @@ static void move_to_entry(Planner *p, Value value) {
 }
 
 static Exprs late_variables(Planner *p, Expr expr) {
-  Exprs late = {0};
+  Exprs late = {};
   EACH (variable, expr->variables)
     if (!is_early(p, variable_value(variable)))
       PUSH(p->cx->arena, late, variable);
@@ -103,11 +103,11 @@ static Expr bytes_for(Planner *p, Op alloc) {
   Exprs late = late_variables(p, count);
   EACH (variable, late)
     if (!variable->extent)
-      return NULL; /* only a loop's counter has a bound worth having */
+      return nullptr; /* only a loop's counter has a bound worth having */
   if (late.count > 0)
     count = expr_greatest(count, late);
   if (!count || late_variables(p, count).count > 0)
-    return NULL;
+    return nullptr;
   EACH (variable, count->variables)
     move_to_entry(p, variable_value(variable));
   Expr bytes = expr_times(expr_max(count, expr_constant(&p->algebra, 0)),
@@ -177,7 +177,7 @@ static Slot *take_slot(Slots *vacant, Expr bytes) {
       best = i;
   }
   if (best < 0)
-    return NULL;
+    return nullptr;
   Slot *slot = vacant->at[best];
   vacant->at[best] = vacant->at[--vacant->count];
   slot->bytes = expr_max(slot->bytes, bytes);
@@ -193,7 +193,7 @@ static Expr assign_slots(Planner *p) {
     PUSH(arena, born[temporary->first], temporary);
     PUSH(arena, dead[temporary->last], temporary);
   }
-  Slots all = {0}, vacant = {0};
+  Slots all = {}, vacant = {};
   for (int step = 0; step <= p->step; step++) {
     EACH (temporary, born[step]) {
       temporary->slot = take_slot(&vacant, temporary->bytes);
@@ -225,10 +225,10 @@ static void plan_function(Context *cx, Op function) {
   Expr total = assign_slots(&p);
   Builder b = builder_before(cx, p.entry_end);
   IndexWriter writer = index_writer(cx->arena, body);
-  Type type = buffer_type(int_type(cx, 8), expr_variable(&p.algebra, NULL, 0, MAX_EXTENT));
+  Type type = buffer_type(int_type(cx, 8), expr_variable(&p.algebra, nullptr, 0, MAX_EXTENT));
   Op workspace = BUILD(&b, KLOOP_WORKSPACE, .operands = VALUES(write_index(&writer, &b, total)),
                        .results = TYPES(type));
-  Values offsets = {0};
+  Values offsets = {};
   EACH (temporary, p.temporaries)
     PUSH(cx->arena, offsets, write_index(&writer, &b, temporary->slot->offset));
   EACH (temporary, p.temporaries) {

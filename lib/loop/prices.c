@@ -95,19 +95,19 @@ const Def *own_anchor(const Def *top) {
   const Def *seen[CONE_LIMIT] = {top};
   int count = 1, other_uses = 0;
   for (int next = 0; next < count && top->is_epilogue; next++) {
-    EACH (operand, seen[next] == top->anchor ? (Outputs){0} : seen[next]->operands) {
+    EACH (operand, seen[next] == top->anchor ? (Outputs){} : seen[next]->operands) {
       if (operand.def->anchor != top->anchor || !operand.def->is_epilogue)
         continue;
       other_uses--;
       if (is_among(seen, count, operand.def))
         continue;
       if (count == CONE_LIMIT)
-        return NULL;
+        return nullptr;
       seen[count++] = operand.def;
       other_uses += operand.def->uses;
     }
   }
-  return top->is_epilogue && other_uses == 0 ? top->anchor : NULL;
+  return top->is_epilogue && other_uses == 0 ? top->anchor : nullptr;
 }
 
 double ops_in(const Def *def) {

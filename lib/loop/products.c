@@ -12,8 +12,8 @@ static Ints roles_in(Plan *plan, const Def *sum) {
   const Def *term = sum->operands.at[0].def;
   if (!sum->is_contraction || sum->reduced_count < LEAST_SIDE || term->kind != DEF_ELEMENTWISE ||
       term->operands.count != 2)
-    return (Ints){0};
-  Ints summed = ints_of(plan->arena, sum->op, "axes"), roles = {0};
+    return (Ints){};
+  Ints summed = ints_of(plan->arena, sum->op, "axes"), roles = {};
   double sizes[] = {1, 1, 1, 1};
   EACH (extent, term->shape) {
     if (ints_find(summed, INDEX(extent)) >= 0)
@@ -24,7 +24,7 @@ static Ints roles_in(Plan *plan, const Def *sum) {
     PUSH(plan->arena, roles, role);
     sizes[role] *= points_in(EXPRS(extent));
   }
-  return sizes[ROWS] >= LEAST_SIDE && sizes[COLUMNS] >= LEAST_SIDE ? roles : (Ints){0};
+  return sizes[ROWS] >= LEAST_SIDE && sizes[COLUMNS] >= LEAST_SIDE ? roles : (Ints){};
 }
 
 /* The axis along which a kernel's first store runs in memory, or NULL. */
@@ -34,7 +34,7 @@ static Expr stored_axis(Plan *plan, const Kernel *kernel) {
     EACH (term, expr_terms(index.at[i]))
       if (term.scale == 1 && is_axis(plan, term.of))
         return term.of;
-  return NULL;
+  return nullptr;
 }
 
 bool is_stored_across_batch(Plan *plan, const Def *sum, const Read *read) {
@@ -45,8 +45,8 @@ bool is_stored_across_batch(Plan *plan, const Def *sum, const Read *read) {
       return false;
   Ints roles = roles_in(plan, sum);
   Expr along =
-      roles.count && LAST(roles) != BATCH ? stored_axis(plan, kernel_of(read->kernel)) : NULL;
-  EACH (role, along ? roles : (Ints){0})
+      roles.count && LAST(roles) != BATCH ? stored_axis(plan, kernel_of(read->kernel)) : nullptr;
+  EACH (role, along ? roles : (Ints){})
     if (role == BATCH && exprs_hold(axes_in(plan, EXPRS(read->index.at[INDEX(role)])), along))
       return true;
   return false;

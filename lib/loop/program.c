@@ -74,7 +74,7 @@ Output output_of(Plan *plan, Value value) {
   if (!map_get(&plan->outputs, value.ptr) && !IS_NULL(constant_of(value)))
     find_formula(plan, new_def(plan, DEF_CONSTANT, value, TYPES(type_of(value))));
   Output *output = map_get(&plan->outputs, value.ptr);
-  return output ? *output : (Output){0};
+  return output ? *output : (Output){};
 }
 
 static Output used(Plan *plan, Value value) {
@@ -97,7 +97,7 @@ static void define_in(Reader *r, Value value, Buffer *buffer) {
 }
 
 static Values values_used(Plan *plan, Op op) {
-  Values values = {0};
+  Values values = {};
   if (is_movement(op)) {
     Values yielded = region_count(op) ? yielded_by(plan->arena, body_of(op, 0)) : values;
     PUSH(plan->arena, values, operand(op, 0));
@@ -135,7 +135,7 @@ static DefKind kind_for(Op op) {
 /* A reduction has one result for each of its starts, in a pack. */
 static void shape_reduction(Plan *plan, Def *def) {
   Ints reduced = ints_of(plan->arena, def->op, "axes");
-  def->shape = (Exprs){0};
+  def->shape = (Exprs){};
   EACH (extent, def->operands.at[0].def->shape)
     if (ints_find(reduced, INDEX(extent)) < 0)
       PUSH(plan->arena, def->shape, extent);
@@ -148,7 +148,7 @@ static bool define(Reader *r, Op op) {
     return fail(plan->cx, location_of(op),
                 "kopt-fuse cannot take '%s': run kopt-import and kopt-fold-movement first",
                 name_of(op));
-  Outputs operands = {0};
+  Outputs operands = {};
   EACH (value, values_used(plan, op))
     PUSH(plan->arena, operands, output_of(plan, value));
   bool has_state = kind == DEF_REDUCE || kind == DEF_SCAN;
@@ -209,10 +209,10 @@ static Buffer *store_in(Reader *r, Op op, Value value, Buffer *place, Buffer *ol
 static bool read_block(Reader *r, Block block);
 
 static Buffers buffers_for(Reader *r, Values values) {
-  Buffers buffers = {0};
+  Buffers buffers = {};
   EACH (value, values)
     PUSH(r->plan->arena, buffers,
-         lives_on_host(type_of(value)) ? NULL : buffer_for(r->plan, BUFFER_TEMPORARY, value));
+         lives_on_host(type_of(value)) ? nullptr : buffer_for(r->plan, BUFFER_TEMPORARY, value));
   return buffers;
 }
 
@@ -234,7 +234,7 @@ static void pass_on(Reader *r, Op op, Buffers places, Passing passing) {
   EACH (place, places) {
     Value value = operand(op, skipped + INDEX(place));
     if (place && output_of(r->plan, value).def->homes[0] != place)
-      store_in(r, op, value, place, passing == OVERWRITES ? place : NULL)->changes_later =
+      store_in(r, op, value, place, passing == OVERWRITES ? place : nullptr)->changes_later =
           passing == STARTS;
   }
 }
@@ -264,7 +264,7 @@ static void keep_in_place(Reader *r, Op loop, Buffers carried, Buffers results) 
 /* The buffers of control flow are made before it runs. */
 static bool has_known_sizes(Reader *r, Op op, Buffers buffers) {
   EACH (buffer, buffers)
-    EACH (extent, buffer ? buffer->shape : (Exprs){0})
+    EACH (extent, buffer ? buffer->shape : (Exprs){})
       EACH (size, extent->variables)
         if (!output_of(r->plan, variable_value(size)).def)
           return fail(r->plan->cx, location_of(op),
@@ -275,7 +275,7 @@ static bool has_known_sizes(Reader *r, Op op, Buffers buffers) {
 static bool read_control(Reader *r, Op op) {
   Arena *arena = r->plan->arena;
   OpKind kind = kind_of(op);
-  Buffers results = buffers_for(r, results_of(arena, op)), carried = results, none = {0};
+  Buffers results = buffers_for(r, results_of(arena, op)), carried = results, none = {};
   if (kind == SCF_WHILE) {
     carried = buffers_for(r, operands_of(arena, op));
     keep_in_place(r, op, carried, results);
@@ -325,7 +325,7 @@ static bool read_check(Reader *r, Op op) {
 }
 
 static void read_unpacking(Reader *r, Op op) {
-  Def *def = operand_count(op) == 1 ? output_of(r->plan, operand(op, 0)).def : NULL;
+  Def *def = operand_count(op) == 1 ? output_of(r->plan, operand(op, 0)).def : nullptr;
   for (int i = 0; def && i < result_count(op); i++)
     name_output(r->plan, result(op, i), (Output){def, i});
 }
@@ -398,11 +398,11 @@ static Buffer *donor_of(Reader *r, Values arguments, int number) {
     if (!IS_NULL(to) && mlirAttributeIsAInteger(to) && mlirIntegerAttrGetValueInt(to) == number)
       return output_of(r->plan, value).def->homes[0];
   }
-  return NULL;
+  return nullptr;
 }
 
 static void read_return(Reader *r, Op op, Values arguments) {
-  Buffers results = {0};
+  Buffers results = {};
   EACH (value, operands_of(r->plan->arena, op)) {
     Buffer *place = signature_buffer(r, BUFFER_RESULT, INDEX(value), value);
     store_in(r, op, value, place, donor_of(r, arguments, INDEX(value)));

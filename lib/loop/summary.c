@@ -39,7 +39,7 @@ static void trace_reductions(Def *def) {
   bool is_plain = def->kind == DEF_VIEW || def->kind == DEF_ELEMENTWISE;
   def->is_derived = def->kind == DEF_REDUCE || chooses;
   def->is_repeated = is_plain || def->kind == DEF_CONSTANT || def->kind == DEF_HOST;
-  EACH (operand, is_plain ? def->operands : (Outputs){0}) {
+  EACH (operand, is_plain ? def->operands : (Outputs){}) {
     if (!chooses)
       def->is_derived |= operand.def->is_derived;
     else if (def->kind == DEF_VIEW || INDEX(operand))
@@ -57,7 +57,7 @@ void summarize_defs(Plan *plan) {
     if (def->kind == DEF_REDUCE || def->kind == DEF_SCAN)
       summarize_reduction(def);
     if (def->kind == DEF_SCAN || def->kind == DEF_SCATTER)
-      def->anchor = NULL, def->is_epilogue = false;
+      def->anchor = nullptr, def->is_epilogue = false;
     if (def->kind >= DEF_MEMORY && def->kind != DEF_VIEW && def->kind != DEF_ELEMENTWISE)
       def->footprint = def->count;
   }

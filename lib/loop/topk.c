@@ -119,7 +119,7 @@ static Value best_of(const Search *s, Entry all, Expr length, Expr k) {
 
 /* Takes `positions` along the first axis after the rows. Any later axes of `source` are kept. */
 static Value pick(const Search *s, Value source, Value positions, Exprs last) {
-  Values indices = {0};
+  Values indices = {};
   EACH (extent, with_extents(s, last)) {
     (void)extent;
     PUSH(s->b->arena, indices,
@@ -256,8 +256,8 @@ static int64_t most_candidates(const Search *s, Expr length, Expr k) {
 
 /* Moves axis `from` of a tensor to `to`. */
 static Value move_axis(Builder *b, Algebra *algebra, Value tensor, int from, int to) {
-  Exprs shape = shape_of(algebra, tensor), extents = {0};
-  Ints order = {0};
+  Exprs shape = shape_of(algebra, tensor), extents = {};
+  Ints order = {};
   for (int axis = 0, next = 0; axis < shape.count; axis++) {
     next += next == from;
     PUSH(b->arena, order, axis == to ? from : next++);
@@ -285,7 +285,7 @@ static Values find_best(Builder *b, Algebra *algebra, Op op) {
   s.most = most_candidates(&s, length, k);
   Value positions =
       expr_is(k, 0) ? counting(&s, EXPRS(k), 0) : best_in_rows(&s, keys, source, length, k);
-  Values best = {0};
+  Values best = {};
   PUSH(b->arena, best, pick(&s, source, positions, EXPRS(k)));
   PUSH(b->arena, best, resize_int(b, positions, wanted));
   EACH (found, best)

@@ -23,7 +23,7 @@ static bool rename_axis(Renaming *r, Expr from, Expr to) {
 
 static void undo(Renaming *r) {
   EACH (axis, r->renamed)
-    variable_of(r->plan, axis)->replacement = NULL;
+    variable_of(r->plan, axis)->replacement = nullptr;
 }
 
 /* Splits `term` where `other` starts inside it. */
@@ -100,7 +100,7 @@ bool unify_reads(Plan *plan, const Read *a, const Read *b) {
       return false;
     EXTEND(plan->arena, spaces, theirs->spaces);
   }
-  Renaming r = {plan, ours, {0}};
+  Renaming r = {plan, ours, {}};
   bool unified = true;
   EACH (position, a->index)
     unified = unified && make_equal(&r, position, b->index.at[INDEX(position)]);
@@ -122,7 +122,7 @@ void share_loops(Plan *plan, Kernel *kernel) {
   EACH (axis, axes) {
     EACH (earlier, SLICE(axes, 0, INDEX(axis))) {
       const Variable *target = variable_of(plan, earlier);
-      Renaming r = {plan, kernel, {0}};
+      Renaming r = {plan, kernel, {}};
       if (target->replacement || target->is_pinned || variable_of(plan, axis)->is_pinned)
         continue;
       if (rename_axis(&r, axis, earlier) && keeps_axes_distinct(plan, kernel->spaces))

@@ -27,14 +27,14 @@ static void combine(Plan *plan, Read *kept, Read *other) {
 
 static Reads without_repeats(Plan *plan, Reads reads) {
   Map seen = {.arena = plan->arena};
-  Reads distinct = {0};
+  Reads distinct = {};
   EACH (read, reads) {
     read->kernel = kernel_of(read->kernel);
     read->index = all_current(plan, read->index);
     read->mask = current(plan, read->mask);
     if (reads.count == 1)
       return reads;
-    LIST(const void *) key = {0};
+    LIST(const void *) key = {};
     PUSH(plan->arena, key, read->kernel);
     EXTEND(plan->arena, key, read->index);
     Read **first = (Read **)map_slot(&seen, (const void *)key.at, sizeof(void *) * key.count);
@@ -60,11 +60,10 @@ static Sink *direct_store(const Read *read) {
   Kernel *kernel = kernel_of(read->kernel);
   return kernel->segment == read->def->segment && only_stores(kernel, read->def)
              ? kernel->sinks.at[0]
-             : NULL;
+             : nullptr;
 }
 
-static bool in_one_kernel(Plan *plan, const Read *a, const Read *b) {
-  (void)plan;
+static bool in_one_kernel(Plan *, const Read *a, const Read *b) {
   return kernel_of(a->kernel) == kernel_of(b->kernel);
 }
 
@@ -234,8 +233,8 @@ static void adopt_result(const Def *def, Reads reads) {
   Buffer *own = def->homes[0];
   EACH (read, reads) {
     Kernel *kernel = read->kernel;
-    Buffer *to =
-        kernel->sinks.count == 1 && only_stores(kernel, def) ? kernel->sinks.at[0]->buffer : NULL;
+    Buffer *to = kernel->sinks.count == 1 && only_stores(kernel, def) ? kernel->sinks.at[0]->buffer
+                                                                      : nullptr;
     if (own->kind == BUFFER_TEMPORARY && !own->alias && to && to->alias && !to->overwrites &&
         to->alias->kind == BUFFER_RESULT) {
       own->alias = to->alias;
@@ -255,19 +254,19 @@ static void answer_def(Plan *plan, Def *def) {
       load_read(plan, read);
     return;
   }
-  Read *root = NULL;
-  Reads readers = {0};
+  Read *root = nullptr;
+  Reads readers = {};
   EACH (read, reads) {
     if (!root && direct_store(read) && (def->kind != DEF_SCATTER || is_only_home(read->kernel)))
       root = read;
     else
       PUSH(plan->arena, readers, read);
   }
-  Part part = root ? (Part){0} : part_read(plan, def, readers);
+  Part part = root ? (Part){} : part_read(plan, def, readers);
   if (part.count)
     def->count = points_in(extents_of_part(plan, part));
   bool stored_anyway = root && !is_free(def);
-  const char *reason = stored_anyway ? NULL : why_cut(plan, def, readers);
+  const char *reason = stored_anyway ? nullptr : why_cut(plan, def, readers);
   if (stored_anyway || reason) {
     store_def(plan, def, root, readers, part, reason);
     return;

@@ -84,7 +84,7 @@ static const DotRow dot_rows[] = {
 
 static bool lists(const char *list, char separator, const char *word) {
   size_t length = strlen(word);
-  for (const char *at = list; at; at = strchr(at, separator), at = at ? at + 1 : NULL)
+  for (const char *at = list; at; at = strchr(at, separator), at = at ? at + 1 : nullptr)
     if (length > 0 && strncmp(at, word, length) == 0 && (at[length] == separator || !at[length]))
       return true;
   return false;
@@ -133,9 +133,9 @@ static bool same_architecture(const char *triple, const char *other) {
 }
 
 /* A virtual machine may hide instructions that its CPU's name implies, so features decide. */
-static const Family *host_family(void) {
+static const Family *host_family() {
   char *triple = LLVMGetDefaultTargetTriple(), *features = LLVMGetHostCPUFeatures();
-  const Family *found = NULL;
+  const Family *found = nullptr;
   for (const Family *family = families; !found && family < families + FAMILY_COUNT; family++)
     if (same_architecture(family->triple, triple) &&
         (!*family->sign || lists(features, ',', family->sign)))
@@ -171,7 +171,7 @@ bool find_cpu_machine(const char *name, Machine *machine, KoptError *error) {
     return describe_host(machine, error);
   for (const Family *family = families; family < families + FAMILY_COUNT; family++)
     if (!strchr(name, ' ') && lists(family->names, ' ', name)) {
-      describe(family, name, NULL, machine);
+      describe(family, name, nullptr, machine);
       return true;
     }
   return runtime_error(error,
@@ -184,7 +184,7 @@ bool host_can_run(const Machine *machine) {
   if (machine->backend != BACKEND_LLVM || machine->is_host)
     return true;
   Machine own;
-  if (!describe_host(&own, NULL) || own.dot_count < machine->dot_count)
+  if (!describe_host(&own, nullptr) || own.dot_count < machine->dot_count)
     return false;
   const Family *host = host_family();
   for (const Family *family = host; host && family < families + FAMILY_COUNT; family++)

@@ -87,7 +87,7 @@ static bool describe_card(Machine *machine, KoptError *error) {
     return false;
   int capability = 10 * cuda_attribute(&cuda, CUDA_CAPABILITY_MAJOR) +
                    cuda_attribute(&cuda, CUDA_CAPABILITY_MINOR);
-  const Architecture *best = NULL;
+  const Architecture *best = nullptr;
   for (const Architecture *next = architectures; next < architectures + ARCHITECTURE_COUNT; next++)
     if (next->capability == capability ||
         (next->capability < capability && !strchr(next->name, 'a')))

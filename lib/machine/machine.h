@@ -4,7 +4,6 @@
 
 #include "kopt/runtime.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* A GPU's register, and what its caches fetch together. */

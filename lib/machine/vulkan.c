@@ -111,7 +111,7 @@ static bool find_profile(const char *name, VulkanTraits *traits) {
 
 bool find_vulkan_machine(const char *name, Machine *machine, KoptError *error) {
   VulkanTraits traits;
-  if (!strcmp(name, "vulkan") && !find_vulkan_traits(0, &traits, NULL))
+  if (!strcmp(name, "vulkan") && !find_vulkan_traits(0, &traits, nullptr))
     name = "vulkan-portable";
   if (strcmp(name, "vulkan") != 0 && !find_profile(name, &traits))
     return runtime_error(error,

@@ -37,7 +37,7 @@ Format format_named(const char *name) {
     if (strcmp(name, known[i].name) == 0)
       return known[i].format;
   const char *integer = name + (*name == 's' || *name == 'u');
-  long bits = *integer == 'i' ? strtol(integer + 1, NULL, 10) : 0;
+  long bits = *integer == 'i' ? strtol(integer + 1, nullptr, 10) : 0;
   return (Format){.bits = bits <= 64 ? (int)bits : 0, .is_unsigned = *name == 'u'};
 }
 
@@ -58,11 +58,7 @@ static double spacing_at(const Format *format, double x) {
   return ldexp(2 * format->unit, ilogb(fmax(fabs(x), format->least_normal)));
 }
 
-/* GCC 12's vectoriser drops a pair of these conversions, unless the float is in memory. */
-double single(double x) {
-  volatile float rounded = (float)x;
-  return rounded;
-}
+double single(double x) { return (float)x; }
 
 /* An overflow gives an infinity, whether the format has one or not. */
 double format_round(const Format *format, double x) {

@@ -100,7 +100,7 @@ static bool compare_result(Evaluator *ev, const Check *check, int number, Slot *
   const Format *type = &slot->format;
   const Cell *cells = cells_of(slot);
   int64_t count = count_of(slot), wrong = 0;
-  const char *first = NULL;
+  const char *first = nullptr;
   for (int64_t i = 0; i < count; i++, advance(&index, &shape)) {
     uint64_t bits = format_load(type, data_of(tensor), i);
     count_cell(check->report, type, cells[i]);
@@ -226,7 +226,7 @@ static bool has_tosa(KoptProgram *source) {
   Context cx = begin_call(source);
   Op module = module_of(&cx, source);
   bool found = false;
-  EACH (op, IS_NULL(module) ? (Ops){0} : collect_all(cx.arena, module))
+  EACH (op, IS_NULL(module) ? (Ops){} : collect_all(cx.arena, module))
     found |= has_prefix(op, "tosa.");
   end_call(&cx, !IS_NULL(module));
   return found;

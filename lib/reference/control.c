@@ -6,7 +6,7 @@
 #include <mlir-c/AffineExpr.h>
 #include <stdlib.h>
 
-_Noreturn void stop_evaluation(Evaluator *ev, Outcome outcome, Op op, const char *reason) {
+[[noreturn]] void stop_evaluation(Evaluator *ev, Outcome outcome, Op op, const char *reason) {
   ev->outcome = outcome;
   ev->culprit = op;
   ev->reason = reason;
@@ -16,7 +16,7 @@ _Noreturn void stop_evaluation(Evaluator *ev, Outcome outcome, Op op, const char
 void release_slot(Slot *slot) {
   if (slot->grid && --slot->grid->references == 0)
     free(slot->grid);
-  slot->grid = NULL;
+  slot->grid = nullptr;
 }
 
 static void copy_slot(Slot *to, const Slot *from) {
@@ -33,10 +33,7 @@ static void copy_slots(Slots to, Slots from, int first) {
     copy_slot(slot, from.at[first + INDEX(slot)]);
 }
 
-void run_copy(Evaluator *ev, Instruction *in) {
-  (void)ev;
-  copy_slots(in->results, in->operands, 0);
-}
+void run_copy(Evaluator *, Instruction *in) { copy_slots(in->results, in->operands, 0); }
 
 void run_routine(Evaluator *ev, Routine *routine) {
   for (int i = 0; i < routine->instructions.count; i++) {
@@ -247,5 +244,5 @@ const NamedHandler control_handlers[] = {
     {"scf.if", run_if},
     {"scf.index_switch", run_index_switch},
     {"scf.while", run_while},
-    {NULL, NULL},
+    {nullptr, nullptr},
 };

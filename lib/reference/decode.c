@@ -35,7 +35,7 @@ static void define(Evaluator *ev, Routine *owner, Op op, Value value, Slots *lis
 }
 
 static Slots use_operands(Evaluator *ev, Op op) {
-  Slots all = {0};
+  Slots all = {};
   for (int i = 0; i < operand_count(op); i++) {
     const Slots *slots = map_get(&ev->slots, operand(op, i).ptr);
     EXTEND(ev->arena, all, *slots);
@@ -62,7 +62,7 @@ static Handler *find_handler(Op op) {
   /* MLIR's other rounding modes are not modelled. */
   return is_known && effect_of(op) == ELEMENTWISE && !int_of(op, "roundingmode", 0)
              ? run_elementwise
-             : NULL;
+             : nullptr;
 }
 
 static Operation operation_of(Evaluator *ev, OpKind kind, Slots operands, const Slot *out) {
@@ -129,7 +129,7 @@ Routine *routine_of(Evaluator *ev, Block block) {
   EACH_OP (op, block)
     if (!SAME(op, last) && !is_leftover(op))
       decode_op(ev, routine, op);
-  routine->decoding = NULL;
+  routine->decoding = nullptr;
   routine->yields = use_operands(ev, last);
   EACH (slot, SLICE(ev->all_slots, first_slot, ev->all_slots.count - first_slot))
     if (slot->owner == routine && slot->last_user && is_tensor(slot->type))

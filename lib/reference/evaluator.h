@@ -77,7 +77,7 @@ struct Evaluator {
 };
 
 /* Ends the evaluation. A fault is an error that the compiled program must report too. */
-_Noreturn void stop_evaluation(Evaluator *ev, Outcome outcome, Op op, const char *reason);
+[[noreturn]] void stop_evaluation(Evaluator *ev, Outcome outcome, Op op, const char *reason);
 
 /* decode.c */
 Routine *routine_of(Evaluator *ev, Block block);

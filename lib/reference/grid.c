@@ -2,6 +2,7 @@
 #include "reference/evaluator.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +16,7 @@ Grid *new_grid(Evaluator *ev, Op op, Slot *slot, Point shape) {
   }
   for (int d = shape.rank - 1; d >= 0; d--) {
     strides.at[d] = count;
-    if (__builtin_mul_overflow(count, shape.at[d], &count) || count > INT32_MAX)
+    if (ckd_mul(&count, count, shape.at[d]) || count > INT32_MAX)
       stop_evaluation(ev, REFUSED, op, "it takes no tensor of 2^31 elements");
   }
   Grid *grid = malloc(sizeof(Grid) + (size_t)count * sizeof(Cell));
@@ -95,7 +96,7 @@ Cell *cell_at(Evaluator *ev, Op op, Grid *grid, const Cell *index) {
     is_exact &= cell_is_point(index[d]);
     cell += index[d].least * grid->strides.at[d];
   }
-  return is_exact ? cell : NULL;
+  return is_exact ? cell : nullptr;
 }
 
 void copy_box(const Point *shape, Cell *to, const Point *to_strides, const Cell *from,

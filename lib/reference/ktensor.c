@@ -172,7 +172,7 @@ static Nest reduction_nest(Evaluator *ev, Instruction *in, Ints axes, Slots stat
   int count = states.count;
   Nest nest = {.op = in->op, .body = in->regions.at[0], .ordered = has_attr(in->op, "ordered")};
   nest.extents = common_shape(ev, in, 0, in->operands.count - count);
-  Point kept = {0};
+  Point kept = {};
   for (int d = 0; d < nest.extents.rank; d++) {
     if (ints_find(axes, d) >= 0)
       nest.reduced |= 1U << d;
@@ -208,7 +208,7 @@ static void run_reduce(Evaluator *ev, Instruction *in) {
 
 static void run_scan(Evaluator *ev, Instruction *in) {
   int64_t axis = int_of(in->op, "axis", 0), first = 0;
-  Slots states = {0};
+  Slots states = {};
   EACH (out, in->results)
     PUSH(ev->arena, states, new_slot(ev, out->format));
   Nest nest = reduction_nest(ev, in, INTS(axis), states);
@@ -235,7 +235,7 @@ static Access labelled_access(Slot *slot, Grid *grid, Ints labels, Ints loops) {
 static Routine *multiply_add(Evaluator *ev, Instruction *in) {
   Routine *body = NEW(ev->arena, Routine, 1);
   Format out = in->results.at[0]->format, wide = out.precision ? accumulator_format(&out) : out;
-  Slots factors = {0};
+  Slots factors = {};
   EACH (source, in->operands) {
     Slot *factor = new_slot(ev, source->format);
     PUSH(ev->arena, body->arguments, factor);
@@ -257,7 +257,7 @@ static Routine *multiply_add(Evaluator *ev, Instruction *in) {
 
 static void run_contract(Evaluator *ev, Instruction *in) {
   Ints labels[] = {list_of(ev, in, "left"), list_of(ev, in, "right")};
-  Ints kept = list_of(ev, in, "result"), loops = {0}, extents = {0};
+  Ints kept = list_of(ev, in, "result"), loops = {}, extents = {};
   for (int side = 0; side < 2; side++)
     EACH (label, labels[side]) {
       int64_t extent = in->operands.at[side]->grid->shape.at[INDEX(label)];
@@ -305,5 +305,5 @@ const NamedHandler ktensor_handlers[] = {
     {"ktensor.reshape", run_reshape},   {"ktensor.scan", run_scan},
     {"ktensor.scatter", run_scatter},   {"ktensor.slice", run_slice},
     {"ktensor.topk", run_topk},         {"ktensor.view", run_view},
-    {"ktensor.window", run_window},     {NULL, NULL},
+    {"ktensor.window", run_window},     {nullptr, nullptr},
 };

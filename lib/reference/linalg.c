@@ -40,10 +40,10 @@ static Point loop_extents(Evaluator *ev, Instruction *in, Attr maps) {
 static void add_axis(Evaluator *ev, const Nest *nest, Access *access, MlirAffineExpr expr,
                      int64_t extent, int64_t stride) {
   Point at = {.rank = nest->extents.rank};
-  int64_t origin = evaluate_affine(expr, at.at, NULL), least = origin, most = origin;
+  int64_t origin = evaluate_affine(expr, at.at, nullptr), least = origin, most = origin;
   for (int loop = 0; loop < at.rank; loop++) {
     at.at[loop] = 1;
-    int64_t step = evaluate_affine(expr, at.at, NULL) - origin;
+    int64_t step = evaluate_affine(expr, at.at, nullptr) - origin;
     at.at[loop] = 0;
     access->strides.at[loop] += step * stride;
     *(step < 0 ? &least : &most) += step * (nest->extents.at[loop] - 1);
@@ -87,7 +87,7 @@ void run_structured(Evaluator *ev, Instruction *in) {
       new_copy(ev, in, output, slot);
     Access access =
         access_of(ev, &nest, output < 0 ? slot : in->results.at[output], map_of(maps, i));
-    access.slot = i < nest.body->arguments.count ? nest.body->arguments.at[i] : NULL;
+    access.slot = i < nest.body->arguments.count ? nest.body->arguments.at[i] : nullptr;
     if (output < 0) {
       PUSH(ev->arena, nest.inputs, access);
       continue;
@@ -186,9 +186,6 @@ static void run_unpack(Evaluator *ev, Instruction *in) {
 }
 
 const NamedHandler linalg_handlers[] = {
-    {"linalg.index", run_index},
-    {"linalg.pack", run_pack},
-    {"linalg.softmax", run_softmax},
-    {"linalg.unpack", run_unpack},
-    {NULL, NULL},
+    {"linalg.index", run_index},   {"linalg.pack", run_pack}, {"linalg.softmax", run_softmax},
+    {"linalg.unpack", run_unpack}, {nullptr, nullptr},
 };

@@ -19,13 +19,13 @@ typedef LIST(Output) Outputs;
 static Slot *term_of(Evaluator *ev, const Slot *state, const Slot *yield, Routine *extra) {
   const Instruction *in = yield->definer;
   if (!state || state->uses != 1 || yield->uses != 1 || !in || in->run != run_elementwise)
-    return NULL;
+    return nullptr;
   Slot *const *x = in->operands.at;
   if (in->operation.kind == MATH_FMA && x[2] == state)
     return append_operation(ev, extra, ARITH_MULF, yield->format, SLICE(in->operands, 0, 2));
   if (in->operation.kind != ARITH_ADDF && in->operation.kind != ARITH_MULF)
-    return NULL;
-  return x[0] == state ? x[1] : x[1] == state ? x[0] : NULL;
+    return nullptr;
+  return x[0] == state ? x[1] : x[1] == state ? x[0] : nullptr;
 }
 
 static bool has_slot(Slots slots, const Slot *wanted) {
@@ -38,14 +38,14 @@ static bool has_slot(Slots slots, const Slot *wanted) {
 /* The body without the steps that Totals replace. What else it computes from a state may be
  * reassociated too. */
 static Routine plan_body(Evaluator *ev, const Nest *nest, Outputs outputs) {
-  Slots states = {0}, replaced = {0};
+  Slots states = {}, replaced = {};
   EACH (output, outputs) {
     if (output.term)
       PUSH(ev->arena, replaced, output.yield);
     else if (output.access->reduces && !nest->ordered)
       PUSH(ev->arena, states, output.access->slot);
   }
-  Routine plan = {0};
+  Routine plan = {};
   EACH (in, nest->body->instructions) {
     if (in->results.count && has_slot(replaced, in->results.at[0]))
       continue;
@@ -63,7 +63,8 @@ static Cell *locate(Evaluator *ev, const Nest *nest, const Access *access, const
     return access->cells + offset_at(loops, &access->strides);
   Cell index[MOST_AXES];
   for (int d = 0; d < access->grid->shape.rank; d++)
-    index[d] = int_cell(evaluate_affine(mlirAffineMapGetResult(access->map, d), loops->at, NULL));
+    index[d] =
+        int_cell(evaluate_affine(mlirAffineMapGetResult(access->map, d), loops->at, nullptr));
   return cell_at(ev, nest->op, (Grid *)access->grid, index);
 }
 
@@ -127,15 +128,15 @@ static bool advance_loops(Point *loops, const Point *extents, uint32_t mask) {
 }
 
 void run_nest(Evaluator *ev, Nest *nest) {
-  Outputs outputs = {0};
-  Routine extra = {0};
+  Outputs outputs = {};
+  Routine extra = {};
   EACH (yield, nest->body->yields) {
     Output output = {.access = &nest->outputs.at[INDEX(yield)], .yield = yield};
     if (output.access->reduces && !nest->ordered)
       output.term = term_of(ev, output.access->slot, yield, &extra);
     if (output.term && output.term->definer && output.term->definer->operation.kind == ARITH_MULF)
       output.term->definer->operation.is_term = true;
-    ev->totals += output.term != NULL;
+    ev->totals += output.term != nullptr;
     PUSH(ev->arena, outputs, output);
   }
   Routine plan = plan_body(ev, nest, outputs);

@@ -65,8 +65,7 @@ static void run_dim(Evaluator *ev, Instruction *in) {
   in->results.at[0]->cell = int_cell(shape->at[d]);
 }
 
-static void run_rank(Evaluator *ev, Instruction *in) {
-  (void)ev;
+static void run_rank(Evaluator *, Instruction *in) {
   in->results.at[0]->cell = int_cell(in->operands.at[0]->grid->shape.rank);
 }
 
@@ -132,7 +131,7 @@ static void run_collapse_shape(Evaluator *ev, Instruction *in) {
 
 static void run_reshape(Evaluator *ev, Instruction *in) {
   const Grid *sizes = in->operands.at[1]->grid;
-  Ints shape = {0};
+  Ints shape = {};
   for (int d = 0; d < sizes->count; d++)
     PUSH(ev->arena, shape, exact_int(ev, in, &(Slot){.cell = sizes->cells[d]}));
   copy_reshaped(ev, in, new_grid(ev, in->op, in->results.at[0], point_of(ev, in->op, shape)));
@@ -245,5 +244,5 @@ const NamedHandler tensor_handlers[] = {
     {"tensor.rank", run_rank},
     {"tensor.reshape", run_reshape},
     {"tensor.splat", run_splat},
-    {NULL, NULL},
+    {nullptr, nullptr},
 };

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 
 enum { WORKSPACE_ALIGNMENT = 64 };
@@ -97,7 +98,7 @@ static bool allocate_result(Call *call, int i, const int64_t *sizes) {
   if (!describe_result(call, i, sizes) || !count_bytes(tensor, &bytes))
     return false;
   tensor->device = call->instance->device->id;
-  tensor->strides = NULL;
+  tensor->strides = nullptr;
   tensor->byte_offset = 0;
   tensor->data = options->allocate(options->user, i, (size_t)bytes);
   if (!tensor->data && bytes > 0)
@@ -119,14 +120,14 @@ static bool check_sizes(Binding result, const int64_t *sizes, KoptError *error) 
 void *kopt_host_result(Call *call, int64_t result, const int64_t *sizes) {
   int i = (int)result;
   if (call->stopped)
-    return NULL;
+    return nullptr;
   if (!call->instance)
     require(call, describe_result(call, i, sizes));
   else if (wants_memory(call, i))
     require(call, allocate_result(call, i, sizes));
   else
     require(call, check_sizes(result_binding(call, i), sizes, call->error));
-  return call->instance ? address_of(&call->results[i]) : NULL;
+  return call->instance ? address_of(&call->results[i]) : nullptr;
 }
 
 /* Other memory */
@@ -148,9 +149,9 @@ static bool find_workspace(Call *call, size_t bytes, void **memory) {
 }
 
 void *kopt_host_workspace(Call *call, int64_t bytes) {
-  void *memory = NULL;
+  void *memory = nullptr;
   if (call->stopped || bytes == 0)
-    return NULL;
+    return nullptr;
   call->workspace_bytes = bytes;
   if (bytes < 0)
     require(call, runtime_error(call->error, "the workspace is too large"));
@@ -169,31 +170,31 @@ static bool flush(Call *call) {
 static Temporary *temporary_of(Call *call, int64_t site) {
   for (Temporary *old = call->temporaries; old; old = old->next)
     if (old->site == site)
-      return flush(call) ? old : NULL;
+      return flush(call) ? old : nullptr;
   Temporary *added = malloc(sizeof *added);
   if (!require(call, added || runtime_error(call->error, "out of memory")))
-    return NULL;
-  *added = (Temporary){call->temporaries, site, NULL};
+    return nullptr;
+  *added = (Temporary){call->temporaries, site, nullptr};
   return call->temporaries = added;
 }
 
 void *kopt_host_temporary(Call *call, int64_t site, int64_t count, int64_t element_bytes) {
-  Temporary *temporary = call->instance && !call->stopped ? temporary_of(call, site) : NULL;
+  Temporary *temporary = call->instance && !call->stopped ? temporary_of(call, site) : nullptr;
   if (!temporary)
-    return NULL;
+    return nullptr;
   size_t bytes;
-  if (__builtin_mul_overflow(count, element_bytes, &bytes))
+  if (ckd_mul(&bytes, count, element_bytes))
     bytes = SIZE_MAX;
   kopt_device_free(call->instance->device, temporary->memory);
   temporary->memory = kopt_device_allocate(call->instance->device, bytes, call->error);
-  require(call, temporary->memory != NULL);
+  require(call, temporary->memory != nullptr);
   return temporary->memory;
 }
 
 static void free_temporaries(Call *call) {
   KoptDevice *device = call->instance->device;
   if (call->temporaries)
-    require(call, device->driver->flush(&call->queue, call->failed ? NULL : call->error));
+    require(call, device->driver->flush(&call->queue, call->failed ? nullptr : call->error));
   while (call->temporaries) {
     Temporary *first = call->temporaries;
     call->temporaries = first->next;
@@ -202,7 +203,9 @@ static void free_temporaries(Call *call) {
   }
 }
 
-void *kopt_host_constants(Call *call) { return call->instance ? call->instance->constants : NULL; }
+void *kopt_host_constants(Call *call) {
+  return call->instance ? call->instance->constants : nullptr;
+}
 
 void *kopt_host_status(Call *call) {
   bool on_device = call->instance && call->instance->status;
@@ -288,7 +291,7 @@ bool kopt_artifact_sizes(const KoptArtifact *artifact, int function, const DLTen
   if (!check_arguments(&call, function, argument_count, result_count))
     return false;
   for (int i = 0; i < result_count; i++)
-    if (!describe_result(&call, i, NULL))
+    if (!describe_result(&call, i, nullptr))
       return false;
   call.function->host(&call);
   if (workspace_bytes)
@@ -309,7 +312,7 @@ static bool run(KoptInstance *instance, int function, const DLTensor *arguments,
       .results = results,
       .error = error,
       .instance = instance,
-      .queue = {instance->device, options ? options : &defaults, seconds, {{NULL}}, false}};
+      .queue = {instance->device, options ? options : &defaults, seconds, {{nullptr}}, false}};
   if (!check_arguments(&call, function, argument_count, result_count) || !check_results(&call) ||
       !driver->begin(&call.queue, error))
     return false;
@@ -318,14 +321,14 @@ static bool run(KoptInstance *instance, int function, const DLTensor *arguments,
     call.function->host(&call);
   }
   free_temporaries(&call);
-  return driver->end(&call.queue, call.failed ? NULL : error) && !call.failed;
+  return driver->end(&call.queue, call.failed ? nullptr : error) && !call.failed;
 }
 
 bool kopt_call(KoptInstance *instance, int function, const DLTensor *arguments, int argument_count,
                DLTensor *results, int result_count, const KoptCallOptions *options,
                KoptError *error) {
-  return run(instance, function, arguments, argument_count, results, result_count, options, 1, NULL,
-             error);
+  return run(instance, function, arguments, argument_count, results, result_count, options, 1,
+             nullptr, error);
 }
 
 bool kopt_time(KoptInstance *instance, int function, const DLTensor *arguments, int argument_count,

@@ -25,14 +25,14 @@ typedef struct {
   int threads;
 } CpuDevice;
 
-int usable_cpus(void) {
+int usable_cpus() {
   int cpus = omp_get_num_procs();
   FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
   if (!file)
     return cpus;
-  char line[64] = "", *rest = NULL;
+  char line[64] = "", *rest = nullptr;
   long quota = fgets(line, sizeof line, file) ? strtol(line, &rest, 10) : 0;
-  long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
+  long period = quota > 0 ? strtol(rest, nullptr, 10) : 0;
   fclose(file);
   return period > 0 && quota / period < cpus ? (int)((quota + period - 1) / period) : cpus;
 }
@@ -44,33 +44,26 @@ void *allocate_pages(size_t bytes, KoptError *error) {
   void *memory;
   if (posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : MEMORY_ALIGNMENT, bytes) != 0) {
     runtime_error(error, "out of memory: cannot allocate %zu bytes", bytes);
-    return NULL;
+    return nullptr;
   }
   if (huge)
     madvise(memory, bytes, MADV_HUGEPAGE);
   return memory;
 }
 
-static void *cpu_allocate(KoptDevice *device, size_t bytes, KoptError *error) {
-  (void)device;
+static void *cpu_allocate(KoptDevice *, size_t bytes, KoptError *error) {
   return allocate_pages(bytes, error);
 }
 
-static void cpu_free(KoptDevice *device, void *memory) {
-  (void)device;
-  free(memory);
-}
+static void cpu_free(KoptDevice *, void *memory) { free(memory); }
 
-static bool cpu_upload(KoptDevice *device, void *to, const void *from, size_t bytes,
-                       KoptError *error) {
-  (void)device, (void)error;
+static bool cpu_upload(KoptDevice *, void *to, const void *from, size_t bytes, KoptError *) {
   memcpy(to, from, bytes);
   return true;
 }
 
-static bool cpu_download(KoptDevice *device, void *stream, void *to, const void *from, size_t bytes,
+static bool cpu_download(KoptDevice *device, void *, void *to, const void *from, size_t bytes,
                          KoptError *error) {
-  (void)stream;
   return cpu_upload(device, to, from, bytes, error);
 }
 
@@ -80,21 +73,21 @@ static pthread_once_t threads_prepared = PTHREAD_ONCE_INIT;
 static pthread_key_t scratch_key;
 
 /* A child would wait for workers that it does not have. Both sides start new ones when needed. */
-static void stop_workers(void) { omp_pause_resource_all(omp_pause_soft); }
+static void stop_workers() { omp_pause_resource_all(omp_pause_soft); }
 
-static void prepare_threads(void) {
+static void prepare_threads() {
   pthread_key_create(&scratch_key, free);
-  pthread_atfork(stop_workers, NULL, NULL);
+  pthread_atfork(stop_workers, nullptr, nullptr);
 }
 
-int prepare_workers(void) {
+int prepare_workers() {
   pthread_once(&threads_prepared, prepare_threads);
   return usable_cpus();
 }
 
 typedef struct {
   size_t bytes;
-  _Alignas(LOCAL_ALIGNMENT) char data[];
+  alignas(LOCAL_ALIGNMENT) char data[];
 } Scratch;
 
 static void *scratch_of_thread(size_t bytes) {
@@ -102,10 +95,10 @@ static void *scratch_of_thread(size_t bytes) {
   if (scratch && scratch->bytes >= bytes)
     return scratch->data;
   free(scratch);
-  scratch = allocate_pages(sizeof *scratch + bytes, NULL);
+  scratch = allocate_pages(sizeof *scratch + bytes, nullptr);
   pthread_setspecific(scratch_key, scratch);
   if (!scratch)
-    return NULL;
+    return nullptr;
   scratch->bytes = bytes;
   return scratch->data;
 }
@@ -119,7 +112,7 @@ typedef struct {
 static void run_range(void *closure, int64_t first, int64_t end) {
   Launch *launch = closure;
   size_t local_bytes = (size_t)launch->kernel->local_bytes;
-  void *local = local_bytes ? scratch_of_thread(local_bytes) : NULL;
+  void *local = local_bytes ? scratch_of_thread(local_bytes) : nullptr;
   if (local_bytes && !local)
     launch->starved = true;
   else
@@ -128,7 +121,7 @@ static void run_range(void *closure, int64_t first, int64_t end) {
 
 /* A thread's part of a launch. Each has a cache line of its own. */
 typedef struct {
-  _Alignas(LINE_BYTES) _Atomic(int64_t) next;
+  alignas(LINE_BYTES) _Atomic(int64_t) next;
   int64_t end;
 } Share;
 
@@ -175,42 +168,31 @@ static bool cpu_launch(Queue *queue, KoptInstance *instance, int kernel, int64_t
 
 /* Nothing is ever queued, so the rest only keeps time. */
 
-static int64_t nanoseconds(void) {
+static int64_t nanoseconds() {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static bool cpu_begin(Queue *queue, KoptError *error) {
-  (void)error;
+static bool cpu_begin(Queue *queue, KoptError *) {
   if (queue->seconds)
     queue->state[0].number = nanoseconds();
   return true;
 }
 
-static bool cpu_end(Queue *queue, KoptError *error) {
-  (void)error;
+static bool cpu_end(Queue *queue, KoptError *) {
   if (queue->seconds)
     *queue->seconds = 1e-9 * (double)(nanoseconds() - queue->state[0].number);
   return true;
 }
 
-static bool cpu_flush(Queue *queue, KoptError *error) {
-  (void)queue, (void)error;
-  return true;
-}
+static bool cpu_flush(Queue *, KoptError *) { return true; }
 
-static bool cpu_wait(KoptDevice *device, void *stream, KoptError *error) {
-  (void)device, (void)stream, (void)error;
-  return true;
-}
+static bool cpu_wait(KoptDevice *, void *, KoptError *) { return true; }
 
-static bool cpu_load(KoptInstance *instance, KoptError *error) {
-  (void)instance, (void)error;
-  return true;
-}
+static bool cpu_load(KoptInstance *, KoptError *) { return true; }
 
-static void cpu_unload(KoptInstance *instance) { (void)instance; }
+static void cpu_unload(KoptInstance *) {}
 
 static void cpu_close(KoptDevice *device) { free(device); }
 
@@ -232,7 +214,7 @@ static const Driver cpu_driver = {
 KoptDevice *open_cpu_device(int ordinal, KoptError *error) {
   CpuDevice *device = allocate_pages(sizeof *device, error);
   if (!device)
-    return NULL;
+    return nullptr;
   *device = (CpuDevice){{&cpu_driver, {kDLCPU, ordinal}}, prepare_workers()};
   return &device->base;
 }

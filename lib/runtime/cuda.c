@@ -51,7 +51,8 @@ static void *cuda_allocate(KoptDevice *device, size_t bytes, KoptError *error) {
   const Cuda *cuda = enter(device);
   void *memory;
   int result = cuda->allocate(&memory, bytes);
-  return leave(cuda, cuda_check(cuda, result, "allocating device memory", error)) ? memory : NULL;
+  return leave(cuda, cuda_check(cuda, result, "allocating device memory", error)) ? memory
+                                                                                  : nullptr;
 }
 
 static void cuda_free(KoptDevice *device, void *memory) {
@@ -66,8 +67,8 @@ static bool finish_stream(const Cuda *cuda, void *stream, KoptError *error) {
 static bool cuda_upload(KoptDevice *device, void *to, const void *from, size_t bytes,
                         KoptError *error) {
   const Cuda *cuda = enter(device);
-  return leave(cuda, cuda_check(cuda, cuda->upload(to, from, bytes, NULL), "uploading", error) &&
-                         finish_stream(cuda, NULL, error));
+  return leave(cuda, cuda_check(cuda, cuda->upload(to, from, bytes, nullptr), "uploading", error) &&
+                         finish_stream(cuda, nullptr, error));
 }
 
 static bool cuda_download(KoptDevice *device, void *stream, void *to, const void *from,
@@ -90,11 +91,11 @@ static bool load_module(const Cuda *cuda, const KoptArtifact *artifact, const vo
                         CudaKernel *kernel, KoptError *error) {
   int options[] = {JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES};
   void *values[] = {kernel->log, (void *)(uintptr_t)(sizeof kernel->log - 1)};
-  int result = cuda->library_load(&kernel->library, code, options, values, 2, NULL, NULL, 0);
+  int result = cuda->library_load(&kernel->library, code, options, values, 2, nullptr, nullptr, 0);
   if (result == 0)
     result = cuda->library_module(&kernel->module, kernel->library);
   else
-    kernel->library = NULL;
+    kernel->library = nullptr;
   KoptError cause;
   return cuda_check(cuda, result, "loading", &cause) ||
          runtime_error(error, "cannot load code for %s: %s%s%s", artifact->target, cause.message,
@@ -139,13 +140,13 @@ static bool load_kernels(const Cuda *cuda, KoptInstance *instance, KoptError *er
   if (!kernels)
     return runtime_error(error, "out of memory");
   bool loaded = load_modules(instance, error);
-  void *module = NULL;
+  void *module = nullptr;
   for (int i = 0; loaded && i < artifact->kernel_count; i++) {
     module = kernels[i].module ? kernels[i].module : module;
     const KernelInfo *info = &artifact->kernels[i];
     kernels[i].overlaps = kernels[i].module
                               ? memmem(info->code, (size_t)info->code_bytes, WAIT_FOR_LAST_KERNEL,
-                                       sizeof WAIT_FOR_LAST_KERNEL - 1) != NULL
+                                       sizeof WAIT_FOR_LAST_KERNEL - 1) != nullptr
                               : kernels[i - 1].overlaps;
     loaded = find_kernel(cuda, &artifact->kernels[i], module, &kernels[i].function, error);
   }
@@ -259,7 +260,7 @@ static bool cuda_launch(Queue *queue, KoptInstance *instance, int kernel, int64_
   /* The driver reads as many bytes of each word as the parameter has. */
   int maps = (int)info->map_count, count = maps + info->buffer_count + info->scalar_count;
   void *parameters[count + 1];
-  _Alignas(TILE_MAP_ALIGNMENT) char encoded[maps + 1][TILE_MAP_BYTES];
+  alignas(TILE_MAP_ALIGNMENT) char encoded[maps + 1][TILE_MAP_BYTES];
   for (int i = 0; i < count; i++) {
     parameters[i] = i < maps ? (void *)encoded[i] : (void *)&arguments[i - maps];
     if (i < maps && !encode_map(cuda, &info->maps[i], arguments, encoded[i], error))
@@ -273,7 +274,7 @@ static bool cuda_launch(Queue *queue, KoptInstance *instance, int kernel, int64_
                        queue->options->stream,
                        &early,
                        loaded->overlaps && queue->follows_launch};
-  int result = cuda->launch(&launch, loaded->function, count ? parameters : NULL, NULL);
+  int result = cuda->launch(&launch, loaded->function, count ? parameters : nullptr, nullptr);
   return cuda_check(cuda, result, "launching a kernel", error);
 }
 
@@ -309,7 +310,7 @@ static const Driver cuda_driver = {
 KoptDevice *open_cuda_device(int ordinal, KoptError *error) {
   CudaDevice *device = allocate_pages(sizeof *device, error);
   if (!device)
-    return NULL;
+    return nullptr;
   *device = (CudaDevice){.base = {&cuda_driver, {kDLCUDA, ordinal}}};
   Cuda *cuda = &device->cuda;
   if (open_cuda(cuda, ordinal, error) &&
@@ -317,5 +318,5 @@ KoptDevice *open_cuda_device(int ordinal, KoptError *error) {
                  error))
     return &device->base;
   free(device);
-  return NULL;
+  return nullptr;
 }

@@ -33,7 +33,7 @@ bool open_cuda(Cuda *cuda, int ordinal, KoptError *error) {
 bool cuda_check(const Cuda *cuda, int result, const char *doing, KoptError *error) {
   if (result == 0)
     return true;
-  const char *text = NULL;
+  const char *text = nullptr;
   cuda->error_string(result, &text);
   return runtime_error(error, "CUDA error %d while %s: %s", result, doing, text ? text : "unknown");
 }

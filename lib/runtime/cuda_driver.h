@@ -7,8 +7,8 @@
 
 /* CUlaunchAttribute and CUlaunchConfig. */
 typedef struct {
-  _Alignas(8) int id;
-  _Alignas(8) int value[16];
+  alignas(8) int id;
+  alignas(8) int value[16];
 } CudaLaunchAttribute;
 
 typedef struct {

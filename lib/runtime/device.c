@@ -37,7 +37,7 @@ KoptDevice *kopt_device_open(DLDevice which, KoptError *error) {
     return open_vulkan_device(which.device_id, error);
   default:
     runtime_error(error, "DLPack's device type %d is not supported", (int)which.device_type);
-    return NULL;
+    return nullptr;
   }
 }
 
@@ -53,7 +53,7 @@ void *kopt_device_allocate(KoptDevice *device, size_t bytes, KoptError *error) {
     runtime_error(error, "out of memory: cannot allocate %zu bytes", bytes);
   else
     return device->driver->allocate(device, bytes ? bytes : 1, error);
-  return NULL;
+  return nullptr;
 }
 
 void kopt_device_free(KoptDevice *device, void *memory) {
@@ -74,5 +74,5 @@ bool kopt_device_upload(KoptDevice *device, void *to, const void *from, size_t b
 bool kopt_device_download(KoptDevice *device, void *to, const void *from, size_t bytes,
                           KoptError *error) {
   return bytes == 0 || (check_copy(device, to, from, error) &&
-                        device->driver->download(device, NULL, to, from, bytes, error));
+                        device->driver->download(device, nullptr, to, from, bytes, error));
 }

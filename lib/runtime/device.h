@@ -63,8 +63,7 @@ KoptDevice *open_cuda_device(int ordinal, KoptError *error);
 KoptDevice *open_vulkan_device(int ordinal, KoptError *error);
 
 /* Describes an error, if `error` is not NULL, and returns false. */
-bool runtime_error(KoptError *error, const char *pattern, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] bool runtime_error(KoptError *error, const char *pattern, ...);
 /* As --target spells it. */
 const char *device_name(DLDeviceType type);
 /* That `function` is one of the artifact's. */
@@ -73,9 +72,9 @@ bool check_function(const KoptArtifact *artifact, int function, KoptError *error
 bool check_status(const KoptArtifact *artifact, int64_t status, KoptError *error);
 
 /* The CPUs that this process may use, by its affinity and its control group's quota. */
-int usable_cpus(void);
+int usable_cpus();
 /* Returns the same. Call it before using OpenMP's threads, so that they survive a fork. */
-int prepare_workers(void);
+int prepare_workers();
 /* Host memory for tensors, aligned to 256 bytes and in huge pages if it is large. `free` frees it.
  */
 void *allocate_pages(size_t bytes, KoptError *error);

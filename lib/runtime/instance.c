@@ -31,15 +31,16 @@ bool check_status(const KoptArtifact *artifact, int64_t status, KoptError *error
 }
 
 DLDeviceType kopt_artifact_device_type(const KoptArtifact *artifact) {
-  return check_artifact(artifact, NULL) ? (DLDeviceType)artifact->device_type : kDLCPU;
+  return check_artifact(artifact, nullptr) ? (DLDeviceType)artifact->device_type : kDLCPU;
 }
 
 int kopt_artifact_function_count(const KoptArtifact *artifact) {
-  return check_artifact(artifact, NULL) ? artifact->function_count : 0;
+  return check_artifact(artifact, nullptr) ? artifact->function_count : 0;
 }
 
 const KoptSignature *kopt_artifact_signature(const KoptArtifact *artifact, int function) {
-  return check_function(artifact, function, NULL) ? &artifact->functions[function].signature : NULL;
+  return check_function(artifact, function, nullptr) ? &artifact->functions[function].signature
+                                                     : nullptr;
 }
 
 int kopt_artifact_find(const KoptArtifact *artifact, const char *name) {
@@ -58,11 +59,11 @@ static void *map_file(const char *path, int64_t bytes, KoptError *error) {
   else if (status.st_size != bytes)
     runtime_error(error, "%s has %" PRId64 " bytes, but the artifact's constants have %" PRId64,
                   path, (int64_t)status.st_size, bytes);
-  else if ((data = mmap(NULL, (size_t)bytes, PROT_READ, MAP_PRIVATE, file, 0)) == MAP_FAILED)
+  else if ((data = mmap(nullptr, (size_t)bytes, PROT_READ, MAP_PRIVATE, file, 0)) == MAP_FAILED)
     runtime_error(error, "cannot map %s: %m", path);
   if (file >= 0)
     close(file);
-  return data == MAP_FAILED ? NULL : data;
+  return data == MAP_FAILED ? nullptr : data;
 }
 
 /* A CPU reads constants where they are. Other devices get a copy. */
@@ -109,17 +110,17 @@ static bool check_device(const KoptArtifact *artifact, KoptDevice *device, KoptE
 KoptInstance *kopt_instance_create(const KoptArtifact *artifact, KoptDevice *device,
                                    const char *constants_path, KoptError *error) {
   if (!check_artifact(artifact, error) || !check_device(artifact, device, error))
-    return NULL;
+    return nullptr;
   KoptInstance *instance = malloc(sizeof *instance);
   if (!instance) {
     runtime_error(error, "out of memory");
-    return NULL;
+    return nullptr;
   }
   *instance = (KoptInstance){.artifact = artifact, .device = device};
   if (place_constants(instance, constants_path, error) && device->driver->load(instance, error))
     return instance;
   free_instance(instance);
-  return NULL;
+  return nullptr;
 }
 
 void kopt_instance_destroy(KoptInstance *instance) {

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdio.h>
 
 int64_t stride_of(const DLTensor *tensor, int axis) {
@@ -27,7 +28,7 @@ static bool is_empty(const DLTensor *tensor) {
 bool count_bytes(const DLTensor *tensor, int64_t *bytes) {
   *bytes = is_empty(tensor) ? 0 : tensor->dtype.bits / 8;
   for (int axis = 0; axis < tensor->ndim; axis++)
-    if (__builtin_mul_overflow(*bytes, tensor->shape[axis], bytes))
+    if (ckd_mul(bytes, *bytes, tensor->shape[axis]))
       return false;
   return true;
 }

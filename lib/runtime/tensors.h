@@ -20,8 +20,8 @@ int64_t stride_of(const DLTensor *tensor, int axis);
 bool count_bytes(const DLTensor *tensor, int64_t *bytes);
 
 /* Describes what is wrong with the tensor, and returns false. */
-bool binding_error(Binding binding, KoptError *error, const char *pattern, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] bool binding_error(Binding binding, KoptError *error,
+                                                 const char *pattern, ...);
 /* The element type, the rank and the static extents. */
 bool check_type(Binding binding, KoptError *error);
 /* Where it is, and how it is laid out. Its type must have been checked. */

@@ -133,9 +133,9 @@ static bool create_instance(Adapter *vk, KoptError *error) {
                                    .apiVersion = VK_API_VERSION_1_3};
   VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                .pApplicationInfo = &application};
-  PFN_vkCreateInstance create = (PFN_vkCreateInstance)find(NULL, "vkCreateInstance");
+  PFN_vkCreateInstance create = (PFN_vkCreateInstance)find(nullptr, "vkCreateInstance");
   VkInstance instance;
-  if (!vulkan_succeeded(create(&info, NULL, &instance), "open Vulkan", error))
+  if (!vulkan_succeeded(create(&info, nullptr, &instance), "open Vulkan", error))
     return false;
   vk->instance = instance;
 #define FUNCTION(name) vk->name = (PFN_vk##name)find(vk->instance, "vk" #name);
@@ -184,10 +184,10 @@ static bool choose_device(Adapter *vk, int ordinal, KoptError *error) {
 
 static bool has_extension(const Adapter *vk, const char *name) {
   uint32_t count = 0;
-  vk->EnumerateDeviceExtensionProperties(vk->physical, NULL, &count, NULL);
+  vk->EnumerateDeviceExtensionProperties(vk->physical, nullptr, &count, nullptr);
   VkExtensionProperties *present = calloc(count + 1, sizeof *present);
   bool found = false;
-  if (present && !vk->EnumerateDeviceExtensionProperties(vk->physical, NULL, &count, present))
+  if (present && !vk->EnumerateDeviceExtensionProperties(vk->physical, nullptr, &count, present))
     for (uint32_t i = 0; i < count; i++)
       found |= !strcmp(present[i].extensionName, name);
   free(present);
@@ -315,7 +315,7 @@ bool open_adapter(Adapter *vk, int ordinal, KoptError *error) {
 }
 
 bool find_vulkan_traits(int ordinal, VulkanTraits *traits, KoptError *error) {
-  Adapter vk = {0};
+  Adapter vk = {};
   if (!open_adapter(&vk, ordinal, error))
     return false;
   *traits = vk.traits;
@@ -348,6 +348,6 @@ bool create_logical_device(const Adapter *vk, VkDevice *device, KoptError *error
                              .pQueueCreateInfos = &queue,
                              .enabledExtensionCount = name_count,
                              .ppEnabledExtensionNames = names};
-  return vulkan_succeeded(vk->CreateDevice(vk->physical, &info, NULL, device),
+  return vulkan_succeeded(vk->CreateDevice(vk->physical, &info, nullptr, device),
                           "open the Vulkan device", error);
 }

@@ -8,15 +8,15 @@ static void close_device(KoptDevice *base) {
   const Adapter *vk = &device->vk;
   if (device->handle) {
     if (device->submitted)
-      vulkan_wait(base, NULL, NULL);
+      vulkan_wait(base, nullptr, nullptr);
     destroy_batches(device);
     for (size_t i = 0; i < device->allocation_count; i++)
       destroy_allocation(device, &device->allocations[i]);
     destroy_allocation(device, &device->staging);
     destroy_allocation(device, &device->scalars);
-    vk->DestroyPipelineCache(device->handle, device->cache, NULL);
-    vk->DestroySemaphore(device->handle, device->timeline, NULL);
-    vk->DestroyDevice(device->handle, NULL);
+    vk->DestroyPipelineCache(device->handle, device->cache, nullptr);
+    vk->DestroySemaphore(device->handle, device->timeline, nullptr);
+    vk->DestroyDevice(device->handle, nullptr);
   }
   pthread_mutex_destroy(&device->lock);
   pthread_mutex_destroy(&device->staging_lock);
@@ -49,9 +49,10 @@ static bool start_device(VulkanDevice *device, KoptError *error) {
   VkSemaphoreCreateInfo semaphore = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO,
                                      .pNext = &timeline};
   VkPipelineCacheCreateInfo cache = {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
-  return vulkan_succeeded(vk->CreateSemaphore(device->handle, &semaphore, NULL, &device->timeline),
-                          "create a semaphore", error) &&
-         vulkan_succeeded(vk->CreatePipelineCache(device->handle, &cache, NULL, &device->cache),
+  return vulkan_succeeded(
+             vk->CreateSemaphore(device->handle, &semaphore, nullptr, &device->timeline),
+             "create a semaphore", error) &&
+         vulkan_succeeded(vk->CreatePipelineCache(device->handle, &cache, nullptr, &device->cache),
                           "create a pipeline cache", error) &&
          create_allocation(device, VULKAN_MAX_SCALAR_BYTES, false, &device->scalars, error);
 }
@@ -60,17 +61,17 @@ KoptDevice *open_vulkan_device(int ordinal, KoptError *error) {
   VulkanDevice *device = calloc(1, sizeof *device);
   if (!device) {
     runtime_error(error, "out of host memory");
-    return NULL;
+    return nullptr;
   }
   if (!open_adapter(&device->vk, ordinal, error)) {
     free(device);
-    return NULL;
+    return nullptr;
   }
   device->base = (KoptDevice){&driver, {kDLVulkan, ordinal}};
-  pthread_mutex_init(&device->lock, NULL);
-  pthread_mutex_init(&device->staging_lock, NULL);
+  pthread_mutex_init(&device->lock, nullptr);
+  pthread_mutex_init(&device->staging_lock, nullptr);
   if (start_device(device, error))
     return &device->base;
   close_device(&device->base);
-  return NULL;
+  return nullptr;
 }

@@ -34,7 +34,7 @@ static VkResult back_with_memory(VulkanDevice *device, Allocation *allocation, b
                                .allocationSize = needs.size,
                                .memoryTypeIndex =
                                    choose_memory_type(vk, needs.memoryTypeBits, for_host)};
-  VkResult result = vk->AllocateMemory(device->handle, &info, NULL, &allocation->memory);
+  VkResult result = vk->AllocateMemory(device->handle, &info, nullptr, &allocation->memory);
   if (!result)
     result = vk->BindBufferMemory(device->handle, allocation->buffer, allocation->memory, 0);
   if (!result && for_host)
@@ -55,7 +55,7 @@ bool create_allocation(VulkanDevice *device, size_t bytes, bool for_host, Alloca
                              .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                       VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                       VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  VkResult result = device->vk.CreateBuffer(device->handle, &info, NULL, &allocation->buffer);
+  VkResult result = device->vk.CreateBuffer(device->handle, &info, nullptr, &allocation->buffer);
   if (!result)
     result = back_with_memory(device, allocation, for_host);
   if (result)
@@ -64,9 +64,9 @@ bool create_allocation(VulkanDevice *device, size_t bytes, bool for_host, Alloca
 }
 
 void destroy_allocation(VulkanDevice *device, Allocation *allocation) {
-  device->vk.DestroyBuffer(device->handle, allocation->buffer, NULL);
-  device->vk.FreeMemory(device->handle, allocation->memory, NULL);
-  *allocation = (Allocation){0};
+  device->vk.DestroyBuffer(device->handle, allocation->buffer, nullptr);
+  device->vk.FreeMemory(device->handle, allocation->memory, nullptr);
+  *allocation = (Allocation){};
 }
 
 /* The allocation's number, from 1, or 0 without the memory to list it. */
@@ -87,13 +87,13 @@ static uint64_t add_allocation(VulkanDevice *device, Allocation allocation) {
 
 static Allocation *allocation_at(VulkanDevice *device, uint64_t address) {
   uint64_t slot = (address >> OFFSET_BITS) - 1;
-  return slot < device->allocation_count ? &device->allocations[slot] : NULL;
+  return slot < device->allocation_count ? &device->allocations[slot] : nullptr;
 }
 
 void *allocate_address(VulkanDevice *device, size_t bytes, void **mapped, KoptError *error) {
   Allocation allocation;
-  if (!create_allocation(device, bytes, mapped != NULL, &allocation, error))
-    return NULL;
+  if (!create_allocation(device, bytes, mapped != nullptr, &allocation, error))
+    return nullptr;
   if (mapped)
     *mapped = allocation.mapped;
   pthread_mutex_lock(&device->lock);
@@ -107,12 +107,12 @@ void *allocate_address(VulkanDevice *device, size_t bytes, void **mapped, KoptEr
 }
 
 void *vulkan_allocate(KoptDevice *device, size_t bytes, KoptError *error) {
-  return allocate_address(vulkan_device(device), bytes, NULL, error);
+  return allocate_address(vulkan_device(device), bytes, nullptr, error);
 }
 
 void vulkan_free(KoptDevice *base, void *memory) {
   VulkanDevice *device = vulkan_device(base);
-  vulkan_wait(base, NULL, NULL);
+  vulkan_wait(base, nullptr, nullptr);
   pthread_mutex_lock(&device->lock);
   Allocation *allocation = allocation_at(device, (uintptr_t)memory);
   if (allocation)
@@ -156,7 +156,7 @@ static bool stage(VulkanDevice *device, VkDescriptorBufferInfo range, const char
 
 static bool transfer(VulkanDevice *device, const void *address, size_t bytes, const void *source,
                      void *target, KoptError *error) {
-  VkDescriptorBufferInfo range = {0};
+  VkDescriptorBufferInfo range = {};
   if (!find_range(device, (uintptr_t)address, &range, error))
     return false;
   if (bytes > range.range)
@@ -169,11 +169,10 @@ static bool transfer(VulkanDevice *device, const void *address, size_t bytes, co
 }
 
 bool vulkan_upload(KoptDevice *device, void *to, const void *from, size_t bytes, KoptError *error) {
-  return transfer(vulkan_device(device), to, bytes, from, NULL, error);
+  return transfer(vulkan_device(device), to, bytes, from, nullptr, error);
 }
 
-bool vulkan_download(KoptDevice *device, void *stream, void *to, const void *from, size_t bytes,
+bool vulkan_download(KoptDevice *device, void *, void *to, const void *from, size_t bytes,
                      KoptError *error) {
-  (void)stream;
-  return transfer(vulkan_device(device), from, bytes, NULL, to, error);
+  return transfer(vulkan_device(device), from, bytes, nullptr, to, error);
 }

@@ -26,14 +26,14 @@ static const char *what_is_lacking(const VulkanTraits *traits, const KernelInfo 
     return "a larger maxComputeSharedMemorySize";
   if (binding_count(kernel) > traits->max_bindings)
     return "a larger maxPerStageDescriptorStorageBuffers";
-  return NULL;
+  return nullptr;
 }
 
 static VkResult create_layout(VulkanDevice *device, const KernelInfo *kernel, Pipeline *pipeline) {
   VkDescriptorSetLayoutBinding bindings[VULKAN_MAX_BINDINGS];
   for (int i = 0; i < binding_count(kernel); i++)
     bindings[i] = (VkDescriptorSetLayoutBinding){(uint32_t)i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
-                                                 VK_SHADER_STAGE_COMPUTE_BIT, NULL};
+                                                 VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
   VkDescriptorSetLayoutCreateInfo set = {.sType =
                                              VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                          .bindingCount = (uint32_t)binding_count(kernel),
@@ -45,9 +45,10 @@ static VkResult create_layout(VulkanDevice *device, const KernelInfo *kernel, Pi
                                        .pushConstantRangeCount = 1,
                                        .pPushConstantRanges = &pushed};
   const Adapter *vk = &device->vk;
-  VkResult result = vk->CreateDescriptorSetLayout(device->handle, &set, NULL, &pipeline->bindings);
+  VkResult result =
+      vk->CreateDescriptorSetLayout(device->handle, &set, nullptr, &pipeline->bindings);
   return result ? result
-                : vk->CreatePipelineLayout(device->handle, &layout, NULL, &pipeline->layout);
+                : vk->CreatePipelineLayout(device->handle, &layout, nullptr, &pipeline->layout);
 }
 
 static VkResult compile(VulkanDevice *device, const KernelInfo *kernel, Pipeline *pipeline) {
@@ -69,12 +70,12 @@ static VkResult compile(VulkanDevice *device, const KernelInfo *kernel, Pipeline
   VkShaderModuleCreateInfo module = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                      .codeSize = (size_t)kernel->code_bytes - sizeof *code,
                                      .pCode = code->spirv};
-  VkResult result = vk->CreateShaderModule(device->handle, &module, NULL, &info.stage.module);
+  VkResult result = vk->CreateShaderModule(device->handle, &module, nullptr, &info.stage.module);
   if (result)
     return result;
-  result = vk->CreateComputePipelines(device->handle, device->cache, 1, &info, NULL,
+  result = vk->CreateComputePipelines(device->handle, device->cache, 1, &info, nullptr,
                                       &pipeline->pipeline);
-  vk->DestroyShaderModule(device->handle, info.stage.module, NULL);
+  vk->DestroyShaderModule(device->handle, info.stage.module, nullptr);
   return result;
 }
 
@@ -105,7 +106,7 @@ static bool load_kernels(KoptInstance *instance, KoptError *error) {
 }
 
 static bool add_status(KoptInstance *instance, KoptError *error) {
-  void *mapped = NULL;
+  void *mapped = nullptr;
   instance->status_address =
       allocate_address(vulkan_device(instance->device), sizeof(int32_t), &mapped, error);
   if (!instance->status_address)
@@ -132,11 +133,11 @@ void vulkan_unload(KoptInstance *instance) {
   VulkanDevice *device = vulkan_device(instance->device);
   const Adapter *vk = &device->vk;
   Pipeline *pipelines = instance->kernels;
-  vulkan_wait(instance->device, NULL, NULL);
+  vulkan_wait(instance->device, nullptr, nullptr);
   for (int i = 0; i < instance->artifact->kernel_count; i++) {
-    vk->DestroyPipeline(device->handle, pipelines[i].pipeline, NULL);
-    vk->DestroyPipelineLayout(device->handle, pipelines[i].layout, NULL);
-    vk->DestroyDescriptorSetLayout(device->handle, pipelines[i].bindings, NULL);
+    vk->DestroyPipeline(device->handle, pipelines[i].pipeline, nullptr);
+    vk->DestroyPipelineLayout(device->handle, pipelines[i].layout, nullptr);
+    vk->DestroyDescriptorSetLayout(device->handle, pipelines[i].bindings, nullptr);
   }
   free(pipelines);
   if (instance->status_address)

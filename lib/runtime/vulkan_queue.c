@@ -26,8 +26,7 @@ static bool wait_for(VulkanDevice *device, uint64_t number, KoptError *error) {
                           "wait for the device", error);
 }
 
-bool vulkan_wait(KoptDevice *base, void *stream, KoptError *error) {
-  (void)stream;
+bool vulkan_wait(KoptDevice *base, void *, KoptError *error) {
   VulkanDevice *device = vulkan_device(base);
   pthread_mutex_lock(&device->lock);
   uint64_t last = device->submitted;
@@ -39,10 +38,10 @@ bool vulkan_wait(KoptDevice *base, void *stream, KoptError *error) {
 
 static void destroy_batch(VulkanDevice *device, Batch *batch) {
   const Adapter *vk = &device->vk;
-  vk->DestroyCommandPool(device->handle, batch->command_pool, NULL);
-  vk->DestroyQueryPool(device->handle, batch->timestamps, NULL);
+  vk->DestroyCommandPool(device->handle, batch->command_pool, nullptr);
+  vk->DestroyQueryPool(device->handle, batch->timestamps, nullptr);
   for (int i = 0; i < batch->pool_count; i++)
-    vk->DestroyDescriptorPool(device->handle, batch->pools[i], NULL);
+    vk->DestroyDescriptorPool(device->handle, batch->pools[i], nullptr);
   free((void *)batch->pools);
   free(batch);
 }
@@ -59,7 +58,7 @@ static VkResult furnish_batch(VulkanDevice *device, Batch *batch) {
   const Adapter *vk = &device->vk;
   VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                   .queueFamilyIndex = vk->family};
-  VkResult result = vk->CreateCommandPool(device->handle, &pool, NULL, &batch->command_pool);
+  VkResult result = vk->CreateCommandPool(device->handle, &pool, nullptr, &batch->command_pool);
   VkCommandBufferAllocateInfo commands = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                           .commandPool = batch->command_pool,
                                           .commandBufferCount = 1};
@@ -68,7 +67,8 @@ static VkResult furnish_batch(VulkanDevice *device, Batch *batch) {
   VkQueryPoolCreateInfo queries = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                    .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                    .queryCount = 2};
-  return result ? result : vk->CreateQueryPool(device->handle, &queries, NULL, &batch->timestamps);
+  return result ? result
+                : vk->CreateQueryPool(device->handle, &queries, nullptr, &batch->timestamps);
 }
 
 /* The oldest batch if it has finished, or if the host is far enough ahead to wait for it. */
@@ -78,7 +78,7 @@ static Batch *reusable_batch(VulkanDevice *device) {
   pthread_mutex_lock(&device->lock);
   Batch *batch = device->batches;
   if (batch && batch->number > finished && device->submitted - finished < MAX_IN_FLIGHT)
-    batch = NULL;
+    batch = nullptr;
   if (batch)
     device->batches = batch->next;
   pthread_mutex_unlock(&device->lock);
@@ -86,7 +86,7 @@ static Batch *reusable_batch(VulkanDevice *device) {
 }
 
 static void give_back(VulkanDevice *device, Batch *batch) {
-  batch->next = NULL;
+  batch->next = nullptr;
   pthread_mutex_lock(&device->lock);
   Batch **end = &device->batches;
   while (*end)
@@ -123,7 +123,7 @@ static Batch *take_batch(VulkanDevice *device, KoptError *error) {
     return batch;
   if (batch)
     destroy_batch(device, batch);
-  return NULL;
+  return nullptr;
 }
 
 /* Who touches memory. */
@@ -151,7 +151,7 @@ static void order(VulkanDevice *device, Batch *batch, Actors earlier, Actors lat
                              .srcAccessMask = writes_of(earlier),
                              .dstAccessMask = reads_of(later) | writes_of(later)};
   device->vk.CmdPipelineBarrier(batch->commands, stages_of(earlier), stages_of(later), 0, 1,
-                                &barrier, 0, NULL, 0, NULL);
+                                &barrier, 0, nullptr, 0, nullptr);
 }
 
 /* Each submission ends with a barrier, so the next one may start with anything. */
@@ -205,7 +205,7 @@ static VkResult add_pool(VulkanDevice *device, Batch *batch) {
                                      .poolSizeCount = 1,
                                      .pPoolSizes = &size};
   VkResult result =
-      device->vk.CreateDescriptorPool(device->handle, &info, NULL, &pools[batch->pool_count]);
+      device->vk.CreateDescriptorPool(device->handle, &info, nullptr, &pools[batch->pool_count]);
   batch->pool_count += !result;
   return result;
 }
@@ -229,10 +229,10 @@ static VkResult bind(VulkanDevice *device, Batch *batch, const Pipeline *pipelin
   if (result)
     return result;
   batch->sets_used++;
-  vk->UpdateDescriptorSets(device->handle, count > 0, &write, 0, NULL);
+  vk->UpdateDescriptorSets(device->handle, count > 0, &write, 0, nullptr);
   vk->CmdBindPipeline(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->pipeline);
   vk->CmdBindDescriptorSets(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1,
-                            &write.dstSet, 0, NULL);
+                            &write.dstSet, 0, nullptr);
   return VK_SUCCESS;
 }
 
@@ -243,7 +243,7 @@ static VkDescriptorBufferInfo whole(const Allocation *allocation) {
 static bool range_to_bind(VulkanDevice *device, uint64_t address, bool may_be_large,
                           VkDescriptorBufferInfo *range, KoptError *error) {
   const VkPhysicalDeviceLimits *limits = &device->vk.limits;
-  *range = (VkDescriptorBufferInfo){0};
+  *range = (VkDescriptorBufferInfo){};
   if (address && !find_range(device, address, range, error))
     return false;
   if (range->range == 0) /* an empty tensor is never touched, but something must be bound */
@@ -319,7 +319,7 @@ static void stamp(VulkanDevice *device, Batch *batch, uint32_t query) {
 
 static bool read_time(VulkanDevice *device, Batch *batch, double *seconds, KoptError *error) {
   const Adapter *vk = &device->vk;
-  uint64_t ticks[2] = {0};
+  uint64_t ticks[2] = {};
   VkResult result = vk->GetQueryPoolResults(device->handle, batch->timestamps, 0, 2, sizeof ticks,
                                             ticks, sizeof ticks[0], VK_QUERY_RESULT_64_BIT);
   uint64_t elapsed = (ticks[1] - ticks[0]) & (UINT64_MAX >> (64 - vk->timestamp_bits));
@@ -336,7 +336,7 @@ bool vulkan_begin(Queue *queue, KoptError *error) {
     device->vk.CmdResetQueryPool(batch->commands, batch->timestamps, 0, 2);
     stamp(device, batch, 0);
   }
-  return batch != NULL;
+  return batch != nullptr;
 }
 
 bool vulkan_flush(Queue *queue, KoptError *error) {

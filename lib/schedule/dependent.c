@@ -204,7 +204,7 @@ static bool match_sum(Matcher *m, Op sum, Dependent *d) {
   if (!is_subset(m->axes, value_axes(m->kernel, d->x)))
     return false;
   Ops backwards = d->chain;
-  d->chain = (Ops){0};
+  d->chain = (Ops){};
   while (backwards.count)
     PUSH(m->kernel->arena, d->chain, backwards.at[--backwards.count]);
   return true;
@@ -212,7 +212,7 @@ static bool match_sum(Matcher *m, Op sum, Dependent *d) {
 
 Dependents find_dependents(Kernel *kernel, bool all) {
   Matcher m = {kernel, {.arena = kernel->arena}, 0};
-  Dependents found = {0};
+  Dependents found = {};
   EACH_OP (op, kernel->body) {
     AxisSet *finished = NEW(kernel->arena, AxisSet, 1);
     *finished = named_axes(op);

@@ -131,7 +131,7 @@ static bool match_dot(const Packer *p, Op reduce, Dot *dot) {
 
 /* None unless all that happens along the axis is such sums. */
 static Dots match_dots(const Packer *p) {
-  Dots dots = {0};
+  Dots dots = {};
   Expr extent = p->old->axes.at[p->axis].extent;
   if (extent->multiple % p->group || extent->high < (int64_t)LEAST_STEPS * p->group)
     return dots;
@@ -140,7 +140,7 @@ static Dots match_dots(const Packer *p) {
     if (!(op_axes(p->old, op) & axis_bit(p->axis)) || (result_count(op) && !named_axes(op)))
       continue;
     if (!(named_axes(op) & axis_bit(p->axis)) || !match_dot(p, op, &dot))
-      return (Dots){0};
+      return (Dots){};
     PUSH(p->old->arena, dots, dot);
   }
   return dots;
@@ -165,7 +165,7 @@ static Value view_in_groups(Packer *p, Value buffer) {
     Builder host = builder_before(p->b.cx, p->kernel->op);
     int64_t size = buffer_size(buffer) == DYNAMIC ? DYNAMIC : buffer_size(buffer) / p->group;
     Type type = mlirMemRefTypeContiguousGet(int_type(host.cx, bits_of(type_of(buffer)) * p->group),
-                                            1, &size, (Attr){NULL});
+                                            1, &size, (Attr){nullptr});
     Values operands =
         VALUES(buffer, index_constant(&host, 0), index_constant(&host, max_of(size, 0)));
     Op view = BUILD(&host, KLOOP_PLACE, .operands = operands, .results = TYPES(type),
@@ -234,7 +234,7 @@ static Value sum_of_dots(Packer *p, Op reduce, Value x, Value y) {
 /* A kernel before the old one, with its depth in words. */
 static void begin_packed(Packer *p) {
   Kernel *old = p->old;
-  Axes axes = {0};
+  Axes axes = {};
   EXTEND(old->arena, axes, old->axes);
   axes.at[p->axis].extent = expr_over(axes.at[p->axis].extent, p->group);
   p->kernel = begin_kernel(old, axes, FORM_AXES, 1);
@@ -269,7 +269,7 @@ static Value sum_up_excess(Packer *p, Dot dot) {
   Value excess = sum_of_dots(p, dot.reduce, bias, word_of(p, dot.factors[1]));
   Value at = place_of_excess(p, dot);
   kloop_store(&p->b, excess, buffer, at, bool_constant(&p->b, true));
-  finish_kernel(p->kernel, NULL);
+  finish_kernel(p->kernel, nullptr);
   return buffer;
 }
 
@@ -312,7 +312,7 @@ static void use_dot_products(Context *cx, Op op) {
     for (p.axis = p.old->axes.count - 1; p.axis >= 0; p.axis--) {
       p.instruction = &cx->machine->dots[i];
       p.group = WORD_BITS / p.instruction->bits;
-      Dots dots = reduced & axis_bit(p.axis) ? match_dots(&p) : (Dots){0};
+      Dots dots = reduced & axis_bit(p.axis) ? match_dots(&p) : (Dots){};
       if (dots.count) {
         pack_kernel(&p, dots);
         return;
@@ -321,7 +321,7 @@ static void use_dot_products(Context *cx, Op op) {
 }
 
 bool pass_dot_products(Context *cx, Op module) {
-  EACH (op, cx->machine->dot_count ? kernels_in_form(cx, module, FORM_AXES) : (Ops){0}) {
+  EACH (op, cx->machine->dot_count ? kernels_in_form(cx, module, FORM_AXES) : (Ops){}) {
     bool sums_integers = false;
     EACH (reduce, collect(cx->arena, op, KLOOP_REDUCE))
       sums_integers |= !IS_NULL(producer_if(operand(reduce, 0), ARITH_MULI));

@@ -16,7 +16,7 @@
 enum { NO_LIFT = -1, BF16_LIFT = 8, MODERATE_SHIFT = 1024 };
 
 /* What the weights of a mean add up to, so that they stay under 1 however they are rounded. */
-static const double NEARLY_ONE = 1 - 0x1p-7;
+constexpr double NEARLY_ONE = 1 - 0x1p-7;
 
 /* Loops that share a running maximum. Several tiers keep each chain of additions short. */
 typedef struct {
@@ -186,7 +186,7 @@ void tile_maximum(Tiler *t, Dependent d) {
   r->weights[0].arena = r->weights[1].arena = t->b.arena;
   map_put(&t->running, d.maximum.ptr, r);
   if (grid)
-    store_partials(t, d.maximum, (Dependent){0}, grid, VALUES(common));
+    store_partials(t, d.maximum, (Dependent){}, grid, VALUES(common));
   else
     bind_values(&t->copier, VALUES(result(d.maximum, 0)), VALUES(common));
 }
@@ -206,9 +206,9 @@ static Value folded_exponent(Builder *b, Tier tier, double scale, int lift) {
 
 /* Whether, masks apart, x is a sum or a capped one. */
 static bool has_own_error(Value x) {
-  for (Value inner = x; !IS_NULL(inner); inner = unmasked(x, &(Value){NULL}, &(bool){false}))
+  for (Value inner = x; !IS_NULL(inner); inner = unmasked(x, &(Value){nullptr}, &(bool){false}))
     x = inner;
-  Value capped = unscaled(x, &(double){0});
+  Value capped = unscaled(x, &(double){});
   return is_plain_reduction(producer(x), ARITH_ADDF) ||
          (!IS_NULL(capped) && kind_of(producer(capped)) == MATH_TANH);
 }
@@ -235,7 +235,7 @@ static Value weight_of(Tiler *t, Dependent d, const Running *r) {
 
 /* Past a tail the weight is zero, and so the factors have to be. */
 static Value copy_link(Tiler *t, Dependent d, Op op, Value old, Value link) {
-  Values operands = {0};
+  Values operands = {};
   Expr inside = mask_for(t, named_axes(d.sum));
   EACH (used, operands_of(t->b.arena, op))
     PUSH(t->b.arena, operands,
@@ -288,7 +288,7 @@ static void normalize(Tiler *t, Dependent d, Tier tier, Weights *w) {
 
 /* A bare sum is the total of a mean beside it, if there is one. */
 static bool takes_mean(Tiler *t, Dependent d) {
-  EACH (other, d.factors.count ? (Dependents){0} : t->dependents)
+  EACH (other, d.factors.count ? (Dependents){} : t->dependents)
     if (other.may_overflow && SAME(other.chain.at[other.power - 1], d.chain.at[d.power - 1]))
       return true;
   return d.may_overflow;
@@ -353,7 +353,7 @@ Values exponentials_state(Tiler *t, Dependent d, Running *r) {
   Weights *w = weights_for(t, d, r);
   bool is_total = !IS_NULL(w->total) && !d.factors.count;
   Value sum = is_total ? w->total : weighted_term(t, d, w);
-  EACH (tier, is_total ? (Tiers){0} : r->tiers) {
+  EACH (tier, is_total ? (Tiers){} : r->tiers) {
     if (INDEX(tier))
       sum = contractible(b, ARITH_MULF, sum, w->of_terms.at[INDEX(tier)]);
     sum = tier.loops ? carried_sum(t, d, r, tier, sum, w->of_sums.at[INDEX(tier)])
@@ -362,7 +362,7 @@ Values exponentials_state(Tiler *t, Dependent d, Running *r) {
   double unlift = r->lift > 0 ? ldexp(1, -r->lift) : 1;
   if (r->lift > 0 && !d.may_overflow)
     sum = binary(b, ARITH_MULF, sum, number_like(b, sum, unlift));
-  Values state = {0};
+  Values state = {};
   EXTEND(b->arena, state, VALUES(sum, r->own));
   if (d.may_overflow)
     PUSH(b->arena, state,

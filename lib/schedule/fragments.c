@@ -20,7 +20,7 @@ bool has_fragments(Schedule schedule) {
 
 Splits with_fragments_expanded(Kernel *kernel, Splits splits) {
   int64_t row_lanes = kernel->cx->machine->subgroup_size / COLUMN_LANES;
-  Splits expanded = {0};
+  Splits expanded = {};
   EACH (split, splits) {
     Split rows[] = {{split.axes, REGISTER, split.factor / max_of(2 * row_lanes, 1), NO_SIDE},
                     {split.axes, REGISTER, 2, NO_SIDE},
@@ -41,7 +41,7 @@ static const char *check_producer(Kernel *kernel, Schedule schedule) {
   const Machine *machine = kernel->cx->machine;
   if (!schedule.producer)
     return schedule.persistent || schedule.teams > 1 ? "persistence and teams need a producer"
-                                                     : NULL;
+                                                     : nullptr;
   if (!schedule.bulk || schedule.ring < 2 || !has_fragments(schedule) || schedule.direct)
     return "a producer needs rows and columns, a ring and bulk copies";
   int64_t threads = factors_at(schedule, SUBGROUP, ~(AxisSet)0) * machine->subgroup_size;
@@ -54,7 +54,7 @@ static const char *check_producer(Kernel *kernel, Schedule schedule) {
     return "with a producer, it is `persistent` that says how many workgroups share a core";
   if (schedule.persistent > MOST_RESIDENTS)
     return format(kernel->arena, "a core has at most %d workgroups", MOST_RESIDENTS);
-  return NULL;
+  return nullptr;
 }
 
 const char *check_fragments(Kernel *kernel, Schedule schedule) {
@@ -67,7 +67,7 @@ const char *check_fragments(Kernel *kernel, Schedule schedule) {
   if (wrong)
     return wrong;
   if (!has_fragments(schedule))
-    return schedule.direct ? "only a schedule with rows and columns can be direct" : NULL;
+    return schedule.direct ? "only a schedule with rows and columns can be direct" : nullptr;
   if (!machine->matrix_count)
     return "the machine has no matrix instructions";
   EACH (split, schedule.splits) {
@@ -86,5 +86,5 @@ const char *check_fragments(Kernel *kernel, Schedule schedule) {
       return format(kernel->arena, "a thread has more than %d products in a tile", MOST_PRODUCTS);
   if (factors_at(schedule, SUBGROUP, ~(AxisSet)0) > machine->max_threads / machine->subgroup_size)
     return format(kernel->arena, "it has more than the machine's %d threads", machine->max_threads);
-  return NULL;
+  return nullptr;
 }

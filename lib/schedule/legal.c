@@ -30,7 +30,7 @@ int64_t factors_at(Schedule schedule, Level level, AxisSet axes) {
 }
 
 Ops numbered_ops(Kernel *kernel) {
-  Ops ops = {0};
+  Ops ops = {};
   EACH_OP (op, kernel->body)
     if (result_count(op) == 1 && kind_of(op) != ARITH_CONSTANT &&
         !mlirTypeIsATuple(type_of(result(op, 0))) &&
@@ -40,7 +40,7 @@ Ops numbered_ops(Kernel *kernel) {
 }
 
 Ops numbered_accesses(Kernel *kernel) {
-  Ops ops = {0};
+  Ops ops = {};
   EACH_OP (op, kernel->body)
     if (is_load(op) || is_store(op))
       PUSH(kernel->arena, ops, op);
@@ -70,12 +70,12 @@ static bool may_shift(Kernel *kernel, AxisSet axes, Expr start) {
 }
 
 Row aligned_row(Kernel *kernel, Schedule schedule) {
-  Ops accesses = schedule.align.elements ? numbered_accesses(kernel) : (Ops){0};
+  Ops accesses = schedule.align.elements ? numbered_accesses(kernel) : (Ops){};
   if (schedule.align.access >= accesses.count)
-    return (Row){0};
+    return (Row){};
   Expr offset = read_expr(kernel->algebra, access_of(accesses.at[schedule.align.access]).offset);
   EACH (split, schedule.splits) {
-    Exprs indices = {0}, extents = {0};
+    Exprs indices = {}, extents = {};
     EACH (axis, split.axes) {
       PUSH(kernel->arena, indices, kernel->axes.at[axis].variable);
       PUSH(kernel->arena, extents, kernel->axes.at[axis].extent);
@@ -84,7 +84,7 @@ Row aligned_row(Kernel *kernel, Schedule schedule) {
     if (split.level == VECTOR && may_shift(kernel, set_of(split.axes), start))
       return (Row){split.axes, start};
   }
-  return (Row){0};
+  return (Row){};
 }
 
 static bool is_same_group(Ints a, Ints b) {
@@ -104,7 +104,7 @@ static const char *check_split(Kernel *kernel, Split split) {
     return format(kernel->arena, "a %s digit needs a factor", level_name(split.level));
   if (split.level == LANE && !is_power_of_two(split.factor))
     return "a lane factor must be a power of two";
-  return NULL;
+  return nullptr;
 }
 
 static const char *check_group(Kernel *kernel, Schedule schedule, Ints group) {
@@ -135,7 +135,7 @@ static const char *check_group(Kernel *kernel, Schedule schedule, Ints group) {
                     "axis %d cannot merge with axis %d, since a %s has only the first",
                     first_axis(used & axes), first_axis(axes & ~used), name_of(op));
   }
-  return NULL;
+  return nullptr;
 }
 
 /* The digits of `axes` must count in row-major order, with the loops outermost. */
@@ -148,7 +148,7 @@ static const char *check_order(Kernel *kernel, Schedule schedule, AxisSet axes, 
       continue;
     bool is_next = !(set_of(split.axes) & listed);
     bool in_order = is_next || LAST(split.axes) == last;
-    EACH (axis, is_next ? split.axes : (Ints){0}) {
+    EACH (axis, is_next ? split.axes : (Ints){}) {
       in_order &= axis > last;
       last = axis;
     }
@@ -164,7 +164,7 @@ static const char *check_order(Kernel *kernel, Schedule schedule, AxisSet axes, 
   /* Axes that are left out become the outermost loops. */
   if (listed && (axes & ~listed) >> first_axis(listed))
     return format(kernel->arena, "axis %d must be walked in order", first_axis(listed));
-  return NULL;
+  return nullptr;
 }
 
 static const char *check_like(Kernel *kernel, Schedule schedule) {
@@ -193,7 +193,7 @@ static const char *check_like(Kernel *kernel, Schedule schedule) {
                   like.axis);
   return schedule.align.elements || schedule.tuck || (both & ordered_axes(kernel))
              ? "an axis like another cannot be shifted or ordered"
-             : NULL;
+             : nullptr;
 }
 
 static const char *check_limits(Kernel *kernel, Schedule schedule) {
@@ -227,7 +227,7 @@ static const char *check_limits(Kernel *kernel, Schedule schedule) {
       return format(kernel->arena, "a value has more than %d elements in one thread",
                     MAX_THREAD_POINTS);
   }
-  return NULL;
+  return nullptr;
 }
 
 /* A value that is made ahead of its step would miss what the steps before it store. */
@@ -236,17 +236,17 @@ static const char *check_stage(Kernel *kernel, Stage stage) {
   if (stage.value >= values.count)
     return format(kernel->arena, "the kernel has no value %d", stage.value);
   if (!ordered_axes(kernel) || (!stage.loops && !stage.shared))
-    return NULL;
+    return nullptr;
   EACH (op, cone_in(kernel, kernel->body, VALUES(result(values.at[stage.value], 0)), 0))
     if (is_load(op) && is_stored_to(kernel, access_of(op).buffer))
       return format(kernel->arena,
                     "value %d cannot be made early, since it reads what the kernel stores",
                     stage.value);
-  return NULL;
+  return nullptr;
 }
 
 const char *check_schedule(Kernel *kernel, Schedule schedule) {
-  const char *wrong = NULL;
+  const char *wrong = nullptr;
   if (schedule.splits.count > MAX_SPLITS)
     return format(kernel->arena, "it has more than %d splits", MAX_SPLITS);
   EACH (split, schedule.splits)

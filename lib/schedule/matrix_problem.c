@@ -59,7 +59,7 @@ static bool may_merge(Kernel *kernel, AxisSet axes) {
 static Range range_of(const Problem *p, Factor factor, AxisSet axes, const Dim *innermost) {
   Range range = {.size = 1, .is_static = true};
   for (;;) {
-    const Dim *next = NULL;
+    const Dim *next = nullptr;
     EACH (dim, p->survey->dims)
       if ((dim->set & axes) && (!next || stride_of(p, factor, dim) < stride_of(p, factor, next)))
         next = dim;
@@ -84,9 +84,9 @@ static Range range_of(const Problem *p, Factor factor, AxisSet axes, const Dim *
  * the outermost that they sum, so the terms must end with that. */
 static const Dim *channels_of(const Problem *p, Factor factor, AxisSet summed) {
   Op load = producer(factor.value);
-  const Dim *channels = NULL;
-  if (!is_load(load) || runs_in_vectors(p, load, range_of(p, factor, summed, NULL)))
-    return NULL;
+  const Dim *channels = nullptr;
+  if (!is_load(load) || runs_in_vectors(p, load, range_of(p, factor, summed, nullptr)))
+    return nullptr;
   EACH (dim, p->survey->dims)
     if ((dim->set & summed) &&
         dim->extent->multiple * bytes_of(type_of(factor.value)) %
@@ -115,7 +115,7 @@ static bool add_product(Problem *p, Product product) {
   AxisSet summed = named_axes(product.reduce);
   if (!p->products.count)
     for (int i = 0; i < 2; i++)
-      p->flanks[i].range = range_of(p, factors[i], factors[i].axes & ~factors[1 - i].axes, NULL);
+      p->flanks[i].range = range_of(p, factors[i], factors[i].axes & ~factors[1 - i].axes, nullptr);
   int first = !(factors[0].axes & p->flanks[0].range.set);
   for (int i = 0; i < 2; i++) {
     Factor factor = factors[i ^ first];
@@ -199,7 +199,7 @@ static void plan_operand(Problem *p, Flank *flank, Factor factor, int64_t reader
                                                  : INT64_MAX;
   bool pays = readers > enough && points * (double)readers > WORTH_A_PASS * (is_copy ? 256.0 : 1) &&
               !has_window;
-  const Dim *channels = is_aligned ? NULL : channels_of(p, factor, terms.set);
+  const Dim *channels = is_aligned ? nullptr : channels_of(p, factor, terms.set);
   bool turns = channels && LAST(channels->axes) == LAST(terms.axes);
   crosses &= !turns && can_transpose(p->bytes);
   flank->crosses |= crosses;

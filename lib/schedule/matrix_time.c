@@ -15,16 +15,25 @@ enum {
 };
 
 /* Fitted to an H100. Rates are in one cycle of one core. */
-static const double WIDE_RATE = 2000, NARROW_RATE = 1100; /* products of 16-bit numbers */
-static const double DOUBLE_RATE = 480; /* of f64, each counted as four of those */
-static const double CACHE_RATE = 50, LOCAL_RATE = 128, MEMORY_RATE = 12.5,
-                    STORE_RATE = 30;         /* bytes */
-static const double REGISTER_FILL_RATE = 18; /* bytes, where there are no asynchronous copies */
-static const double ARITHMETIC_RATE = 128, GATHER_RATE = 8;
-static const double STRADDLING = 1.8; /* how much longer such rows take to fetch */
-static const double LATENCY = 600, STEP_CYCLES = 100, SUBGROUP_CYCLES = 6, COPY_CYCLES = 6,
-                    MASK_CYCLES = 25, TERM_BYTE_CYCLES = 0.85, START_CYCLES = 600,
-                    LAUNCH_CYCLES = 2500;
+constexpr double WIDE_RATE = 2000;        /* products of 16-bit numbers */
+constexpr double NARROW_RATE = 1100;      /* products of 16-bit numbers */
+constexpr double DOUBLE_RATE = 480;       /* of f64, each counted as four of those */
+constexpr double CACHE_RATE = 50;         /* bytes */
+constexpr double LOCAL_RATE = 128;        /* bytes */
+constexpr double MEMORY_RATE = 12.5;      /* bytes */
+constexpr double STORE_RATE = 30;         /* bytes */
+constexpr double REGISTER_FILL_RATE = 18; /* bytes, where there are no asynchronous copies */
+constexpr double ARITHMETIC_RATE = 128;
+constexpr double GATHER_RATE = 8;
+constexpr double STRADDLING = 1.8; /* how much longer such rows take to fetch */
+constexpr double LATENCY = 600;
+constexpr double STEP_CYCLES = 100;
+constexpr double SUBGROUP_CYCLES = 6;
+constexpr double COPY_CYCLES = 6;
+constexpr double MASK_CYCLES = 25;
+constexpr double TERM_BYTE_CYCLES = 0.85;
+constexpr double START_CYCLES = 600;
+constexpr double LAUNCH_CYCLES = 2500;
 
 /* What one workgroup has, and does in one step. */
 typedef struct {

@@ -79,7 +79,7 @@ static bool is_better_in_lanes(const Survey *s, const Dim *dim) {
 
 /* As a batch does beside the pixels, where each image has its own statistics. */
 static bool shares_less_than_another(const Survey *s, const Dim *dim) {
-  EACH (other, s->machine->max_threads > 1 && !dim->overlaps ? s->dims : (Dims){0}) {
+  EACH (other, s->machine->max_threads > 1 && !dim->overlaps ? s->dims : (Dims){}) {
     bool more = false, less = !is_parallel(other) || other->size <= SMALL_EXTENT || !INDEX(other);
     EACH (stream, s->streams) {
       more |= stride_along(stream, dim) && !stride_along(stream, other);
@@ -154,7 +154,7 @@ static bool is_outgrown(const Survey *s, const Dim *dim) {
 }
 
 static Dims loops_along(const Survey *s, AxisSet axes) {
-  Dims loops = {0};
+  Dims loops = {};
   EACH (dim, s->dims)
     if ((dim->set & axes) &&
         (dim->factors[SERIAL] > 1 ||
@@ -286,7 +286,7 @@ static Level level_in_place_of(const Dim *dim, Level level) {
 /* Outer levels first and, in each, outer dimensions first. Loops that reduce go inside the others,
  * and those whose order matters go last, in that order. */
 static void write_splits(Survey *s) {
-  Dims order = {0};
+  Dims order = {};
   for (int i = s->dims.count - 1; i >= 0; i--)
     if (!is_in_order(s->dims.at[i]))
       PUSH(s->kernel->arena, order, s->dims.at[i]);

@@ -23,7 +23,7 @@ Expr is_live(Tiler *t, Expr mask, AxisSet within) {
       is_known &= IS_NULL(producer(variable_value(variable))) ||
                   !is_defined_in(variable_value(variable), t->kernel->op);
     Exprs inner = variables_of(t->kernel, within | tile_axes(t->kernel));
-    Expr best = is_known ? expr_greatest(part->terms.at[0].of, inner) : NULL;
+    Expr best = is_known ? expr_greatest(part->terms.at[0].of, inner) : nullptr;
     live = best ? expr_and(live, expr_nonnegative(best)) : live;
   }
   return live;
@@ -109,7 +109,7 @@ static bool tile_sum(Tiler *t, Dependent d) {
 
 bool tile_online(Tiler *t, Op op) {
   AxisSet walked = axes_at(t->kernel, GRID) | axes_at(t->kernel, SERIAL);
-  EACH (d, is_reduce(op) ? t->dependents : (Dependents){0}) {
+  EACH (d, is_reduce(op) ? t->dependents : (Dependents){}) {
     AxisSet digits = digits_for(t, named_axes(d.sum));
     bool has_parts = digits & walked & ~step_digits(t, digits);
     /* On matrix units even one step gains, by its cheaper weights. */

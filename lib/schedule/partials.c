@@ -24,7 +24,7 @@ static const Partials *partials_of(PartialsList list, Op op) {
   EACH (partials, list)
     if (SAME(partials.reduce, op))
       return &list.at[INDEX(partials)];
-  return NULL;
+  return nullptr;
 }
 
 static void mark_inputs(Map *marked, Op op) {
@@ -36,7 +36,7 @@ static void mark_inputs(Map *marked, Op op) {
 void store_shared_sums(Tiler *t) {
   Arena *arena = t->b.arena;
   Map in_first = {.arena = arena}, in_second = {.arena = arena};
-  Ops ops = {0};
+  Ops ops = {};
   EACH_OP (op, t->old->body)
     PUSH(arena, ops, op);
   t->schedule.stages.count = 0; /* the sums have been through theirs */
@@ -50,7 +50,7 @@ void store_shared_sums(Tiler *t) {
       continue;
     if (is_in_first && !is_late && is_reduce(op) && is_float(type_of(result(op, 0))) &&
         is_plain_sum(arena, op))
-      store_partials(t, op, (Dependent){0}, 0, VALUES(copy_of(&t->copier, &t->b, result(op, 0))));
+      store_partials(t, op, (Dependent){}, 0, VALUES(copy_of(&t->copier, &t->b, result(op, 0))));
     else
       mark_inputs(&in_second, op);
   }
@@ -60,7 +60,7 @@ static void merge_partials(Kernel *old, Copier *copier, Builder *b, Partials par
   Reduction reduction = reduction_of(b->arena, partials.reduce);
   Types types = types_of(b->arena, reduction.starts);
   bool has_rule = !IS_NULL(partials.dependent.sum);
-  reduction.terms = (Values){0};
+  reduction.terms = (Values){};
   EACH (buffer, partials.buffers) {
     Op shape = shape_of_state(partials, INDEX(buffer));
     Expr offset = expr_add(expr_mul(part.variable, part_size(old, shape)),
@@ -88,8 +88,8 @@ static int axis_for(Axes axes, int first, Expr parts) {
 /* Each round of partials adds axes, so those that have fallen out of use must go. */
 static void drop_unused_axes(Context *cx, Op kernel) {
   Block body = body_of(kernel, 0);
-  Ints ordered = ints_of(cx->arena, kernel, "ordered"), still_ordered = {0};
-  Values extents = {0};
+  Ints ordered = ints_of(cx->arena, kernel, "ordered"), still_ordered = {};
+  Values extents = {};
   EACH (axis, arguments_of(cx->arena, body)) {
     bool is_ordered = ints_find(ordered, INDEX(axis)) >= 0;
     if (is_ordered)
@@ -121,11 +121,11 @@ Op build_merge_kernel(Kernel *old, PartialsList partials, const Map *late) {
       merge_partials(old, &copier, &b, *own,
                      kernel->axes.at[axis_for(axes, old->axes.count, own->parts)]);
     } else if (result_count(op) ? !is_bound(&copier, result(op, 0))
-                                : map_get(late, op.ptr) != NULL) {
+                                : map_get(late, op.ptr) != nullptr) {
       copy_op(&copier, &b, op);
     }
   }
-  finish_kernel(kernel, NULL);
+  finish_kernel(kernel, nullptr);
   drop_unused_axes(old->cx, kernel->op);
   return kernel->op;
 }

@@ -39,7 +39,7 @@ static AxisSet axes_that_may_grow(Kernel *kernel) {
 
 static Op split_axis(Kernel *old, int axis, int64_t period) {
   Axis whole = old->axes.at[axis];
-  Axes axes = {0};
+  Axes axes = {};
   EXTEND(old->arena, axes, old->axes);
   PUSH(old->arena, axes, (Axis){.extent = expr_constant(old->algebra, period)});
   axes.at[axis].extent = expr_ceil_div(whole.extent, LAST(axes).extent);
@@ -69,7 +69,7 @@ static bool is_sum_of_products(Arena *arena, Op reduce) {
 
 /* Returns the new kernel, or null if there was nothing to split. */
 static Op split_once(Context *cx, Op op) {
-  Kernel *kernel = NULL;
+  Kernel *kernel = nullptr;
   EACH (reduce, collect(cx->arena, op, KLOOP_REDUCE)) {
     if (!is_sum_of_products(cx->arena, reduce))
       continue;

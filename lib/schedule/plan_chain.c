@@ -23,7 +23,7 @@ static Dim *dim_over(const Survey *s, AxisSet axes) {
   EACH (dim, s->dims)
     if (dim->set == axes && !dim->ordered && !dim->scanned)
       return dim;
-  return NULL;
+  return nullptr;
 }
 
 /* A view may have split the keys, as a window's mask does into its rows and columns. */
@@ -38,13 +38,13 @@ static Dim *keys_over(const Survey *s, AxisSet axes) {
     if (!(part->set & axes))
       continue;
     if (!expr_is_constant(part->extent) || part->scanned)
-      return NULL;
+      return nullptr;
     EXTEND(s->kernel->arena, keys->axes, part->axes);
     keys->set |= part->set;
     keys->size *= part->size;
     keys->revisited |= part->revisited;
   }
-  return axes && keys->set == axes ? keys : NULL;
+  return axes && keys->set == axes ? keys : nullptr;
 }
 
 static bool is_short(const Dim *dim, int64_t limit) {
@@ -107,7 +107,7 @@ static bool read_chain(Survey *s, Chain *c) {
 static Exprs slopes_of_masks(const Chain *c) {
   Value condition;
   bool wanted;
-  Exprs slopes = {0};
+  Exprs slopes = {};
   Value x = c->s->merged.count && c->rows.set ? c->s->merged.at[0].x : NO_VALUE;
   while (!IS_NULL(x) && !IS_NULL(x = unmasked(x, &condition, &wanted))) {
     Expr mask = read_expr(c->kernel->algebra, condition);
@@ -148,7 +148,7 @@ int64_t parts_of_keys(const Chain *c, int64_t rows, int64_t keys, double wanted,
 void add_outer_digits(Chain *c, Level level, int64_t parts) {
   Schedule *plan = &c->s->plan;
   AxisSet tiled = c->keys->set | c->depth->set | c->rows.set | (c->width ? c->width->set : 0);
-  const Dim *last = NULL;
+  const Dim *last = nullptr;
   for (int i = c->s->dims.count - 1; i >= 0; i--)
     if (!(c->s->dims.at[i]->set & tiled))
       add(c, side_of(last = c->s->dims.at[i]), level, REST);
@@ -172,14 +172,14 @@ static void add_plain_outer_digits(Chain *c, int64_t rows, int64_t keys, double 
 
 /* The last values along `has` that are made from loads alone, before they meet `lacks`. */
 static Ops operands_along(const Chain *c, AxisSet has, AxisSet lacks) {
-  Ops operands = {0};
+  Ops operands = {};
   Map waiting = {.arena = c->kernel->arena}, seen = waiting;
   EACH_OP (op, c->kernel->body) {
     bool waits = is_reduce(op);
     EACH (used, operands_of(c->kernel->arena, op)) {
       AxisSet axes = value_axes(c->kernel, used);
       Op source = producer(used);
-      waits |= map_get(&waiting, source.ptr) != NULL;
+      waits |= map_get(&waiting, source.ptr) != nullptr;
       if (is_subset(has, axes) && !(axes & lacks) && (op_axes(c->kernel, op) & lacks) &&
           is_float(type_of(used)) && !map_get(&waiting, source.ptr) &&
           !map_get(&seen, source.ptr)) {
@@ -194,7 +194,7 @@ static Ops operands_along(const Chain *c, AxisSet has, AxisSet lacks) {
 }
 
 static Ops operands_of_keys(const Chain *c) {
-  Ops operands = {0};
+  Ops operands = {};
   EACH (op, operands_along(c, c->keys->set, c->rows.set))
     if (op_axes(c->kernel, op) & (c->depth->set | (c->width ? c->width->set : 0)))
       PUSH(c->kernel->arena, operands, op);
@@ -371,6 +371,6 @@ bool plan_chain(Survey *s) {
   Chain chain;
   if (read_chain(s, &chain) && choose_plan(&chain) && !check_schedule(s->kernel, s->plan))
     return true;
-  s->plan = (Schedule){0};
+  s->plan = (Schedule){};
   return false;
 }

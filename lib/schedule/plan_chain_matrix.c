@@ -23,7 +23,7 @@ enum {
 };
 
 /* That matrix units sum in the time of one unit of op_cost. Measured on an H100. */
-static const double TERMS_PER_OP = 6.5;
+constexpr double TERMS_PER_OP = 6.5;
 
 static void add_fragment(Chain *c, Side side, MatrixSide kind, int64_t factor) {
   PUSH(c->kernel->arena, c->s->plan.splits, (Split){side.axes, REGISTER, factor, kind});

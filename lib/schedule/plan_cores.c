@@ -42,7 +42,7 @@ static Dim *sharing_dim(const Survey *s, const Dim *inner) {
   EACH (dim, s->dims)
     if (dim != inner && is_parallel(dim) && dim->shares && steps_left(dim) > 1)
       return dim;
-  return NULL;
+  return nullptr;
 }
 
 /* An unrolled window over rows so short that most of their vectors need masks, which rows share. */
@@ -211,7 +211,7 @@ static void plan_streaming(Survey *s, Dim *inner) {
 static const Dim *prefetched_dim(const Survey *s, const Dim *inner, int64_t bytes) {
   bool is_short = inner->size * s->widest < (inner->revisited ? 32 * bytes : bytes) ||
                   (is_parallel(inner) && has_loop_of_reduction(s));
-  EACH (dim, is_short ? s->dims : (Dims){0})
+  EACH (dim, is_short ? s->dims : (Dims){})
     if (dim != inner && stride_along(heaviest_stream(s, false), dim) > 1 &&
         dim->size > SHORT_EXTENT)
       return dim;

@@ -106,10 +106,10 @@ static int loop_over_results(Survey *s) {
 /* Sums wait in local memory, while the loops outside them walk several of their rows at once. */
 bool keep_sums(Survey *s) {
   int outside = may_keep_sums(s) && heaviest_stream(s, false).bytes ? loop_over_results(s) : 0;
-  Dim *longest = NULL;
+  Dim *longest = nullptr;
   int loops = 0;
   double steps = 1;
-  EACH (dim, outside ? s->dims : (Dims){0}) {
+  EACH (dim, outside ? s->dims : (Dims){}) {
     loops += dim->factors[SERIAL] > 1;
     if (INDEX(dim) < outside || !dim->reduced)
       continue;

@@ -353,16 +353,16 @@ bool plan_matrix(Survey *s) {
     Op store = heaviest_stream(s, true).op;
     int inner =
         IS_NULL(store) || first_step(s->kernel, store, (int)LAST(p.flanks[0].range.axes)) != 1;
-    Tilings best = {0};
-    EACH (side, suits_producer(&p) ? INTS(inner, !inner) : (Ints){0})
+    Tilings best = {};
+    EACH (side, suits_producer(&p) ? INTS(inner, !inner) : (Ints){})
       try_tiles_with_producer(&p, &p.flanks[!side], &p.flanks[side], &best);
-    EACH (side, best.count ? (Ints){0} : INTS(inner, !inner))
+    EACH (side, best.count ? (Ints){} : INTS(inner, !inner))
       try_tiles(&p, &p.flanks[!side], &p.flanks[side], &best);
     if (best.count)
       write_tiling(&p, with_deep_ring(&p, LAST(best)), 1);
   }
   if (s->plan.splits.count && !check_schedule(s->kernel, s->plan))
     return true;
-  s->plan = (Schedule){0};
+  s->plan = (Schedule){};
   return false;
 }

@@ -168,7 +168,7 @@ static bool leaves_lanes_idle(const Survey *s) {
 /* Threads go to the dimensions in the order of memory. A reduction gets them only if the others
  * cannot fill the machine, or its lines. */
 static void fill_workgroup(Survey *s, int64_t workgroup) {
-  Dims order = {0};
+  Dims order = {};
   EACH (last, INTS(false, true))
     EACH (dim, s->dims)
       if (repeats_reductions(s, dim) == last)
@@ -226,7 +226,7 @@ static int work_hoisted_along(const Survey *s, const Dim *dim) {
 /* Where coordinates take more work than elements, as in resampling, a thread takes several planes.
  */
 static bool hoist_work(Survey *s) {
-  Dim *best = NULL;
+  Dim *best = nullptr;
   int most = (int)max_of(s->cost, CHEAP_POINT);
   EACH (dim, SLICE(s->dims, 1, s->dims.count - 1))
     if (is_parallel(dim) && steps_left(dim) > 1 && work_hoisted_along(s, dim) > most) {
@@ -292,14 +292,14 @@ static void keep_neighbours_together(Survey *s) {
 /* Rows that are read twice are too long for a workgroup to take several, whatever they share. */
 static void keep_long_rows_apart(Survey *s) {
   const Dim *loop = repeated_loop(s);
-  EACH (dim, loop && loop->size > WORKGROUP ? s->dims : (Dims){0})
+  EACH (dim, loop && loop->size > WORKGROUP ? s->dims : (Dims){})
     dim->shares &= !is_parallel(dim) || dim->revisited;
 }
 
 /* Whether the innermost dimension of the stores is a pair that fills a vector. Along the next one,
  * each store would write half of its sectors. */
 static bool is_one_vector(const Survey *s) {
-  const Dim *dim = s->dims.count ? s->dims.at[0] : NULL;
+  const Dim *dim = s->dims.count ? s->dims.at[0] : nullptr;
   Stream store = heaviest_stream(s, true);
   return dim && is_parallel(dim) && !dim->diverges && steps_left(dim) == 2 &&
          expr_is_constant(dim->extent) && is_heavy(s, store) && stride_along(store, dim) == 1 &&

@@ -58,7 +58,7 @@ static void extend_run(Dims order, int64_t run, int64_t *room) {
 
 static void turn_in_local_memory(Survey *s, Dims stores, Dims loads) {
   Stream load = heaviest_stream(s, false);
-  Ops staged = {0};
+  Ops staged = {};
   int64_t bytes = 0;
   EACH (stream, s->streams)
     if (is_load(stream.op) && stride_along(stream, loads.at[0]) == 1 && is_heavy(s, stream) &&

@@ -62,15 +62,15 @@ static bool fits_in_16_bits(Type type) {
 static Type operand_type(Context *cx, Op multiply, Type a, Type b) {
   Type product = type_of(result(multiply, 0));
   if (bits_of(product) != 32)
-    return mlirTypeIsAF64(product) ? product : (Type){NULL};
+    return mlirTypeIsAF64(product) ? product : (Type){nullptr};
   if (kind_of(multiply) == ARITH_MULI)
-    return SAME(a, b) ? a : (Type){NULL};
+    return SAME(a, b) ? a : (Type){nullptr};
   if (fits_in_16_bits(a))
     a = fits_in_16_bits(b) ? float_type(cx, 16) : b;
   if (bits_of(a) == 16 && (SAME(a, b) || fits_in_16_bits(b)))
     return a;
   /* TF32 drops 13 bits of each factor. */
-  return has_fastmath(multiply, "afn") ? float_type(cx, 32) : (Type){NULL};
+  return has_fastmath(multiply, "afn") ? float_type(cx, 32) : (Type){nullptr};
 }
 
 const MatrixInstruction *matrix_instruction(const Machine *machine, Type type, bool reads_local) {
@@ -83,7 +83,7 @@ const MatrixInstruction *matrix_instruction(const Machine *machine, Type type, b
   for (int i = 0; i < machine->matrix_count; i++)
     if (machine->matrices[i].operand == element && machine->matrices[i].reads_local == reads_local)
       return &machine->matrices[i];
-  return NULL;
+  return nullptr;
 }
 
 bool match_product(Kernel *kernel, Op reduce, Product *product) {
@@ -115,7 +115,7 @@ Op main_load(Kernel *kernel, Value value) {
 
 int64_t first_step(Kernel *kernel, Op access, int axis) {
   Expr offset = read_expr(kernel->algebra, access_of(access).offset);
-  Exprs variables = {0}, origin = {0}, next = {0};
+  Exprs variables = {}, origin = {}, next = {};
   EACH (each, kernel->axes) {
     if (expr_is_constant(each.variable))
       continue;
@@ -131,7 +131,7 @@ int64_t first_step(Kernel *kernel, Op access, int axis) {
 int64_t aligned_run(Kernel *kernel, Op access, Ints axes) {
   Access parts = access_of(access);
   Expr offset = read_expr(kernel->algebra, parts.offset);
-  Exprs variables = {0}, extents = {0};
+  Exprs variables = {}, extents = {};
   EACH (axis, axes) {
     PUSH(kernel->arena, variables, kernel->axes.at[axis].variable);
     PUSH(kernel->arena, extents, kernel->axes.at[axis].extent);
@@ -157,7 +157,7 @@ Expr window_within(Kernel *kernel, Op load, int axis) {
   Expr offset = read_expr(kernel->algebra, access_of(load).offset);
   Expr plane = expr_slope(offset, kernel->axes.at[axis].variable);
   if (!plane || !expr_is_constant(plane) || buffer_size(access_of(load).buffer) == DYNAMIC)
-    return NULL;
+    return nullptr;
   Expr within = expr_constant(kernel->algebra, 0);
   double points = 1;
   EACH_AXIS (other, op_axes(kernel, load)) {
@@ -171,5 +171,5 @@ Expr window_within(Kernel *kernel, Op load, int axis) {
   }
   bool overlaps =
       within->high - within->low < INT32_MAX && points > (double)(within->high - within->low + 1);
-  return overlaps ? expr_plus(within, -within->low) : NULL;
+  return overlaps ? expr_plus(within, -within->low) : nullptr;
 }

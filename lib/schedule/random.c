@@ -12,7 +12,7 @@ static int64_t draw(uint64_t *seed, int64_t below) {
 typedef LIST(Splits) Groups;
 
 static Splits draw_digits(Kernel *kernel, uint64_t *seed, Ints axes, int64_t room[LEVEL_COUNT]) {
-  Splits digits = {0};
+  Splits digits = {};
   bool is_ordered = set_of(axes) & ordered_axes(kernel);
   PUSH(kernel->arena, digits,
        (Split){axes, is_ordered || draw(seed, 2) ? SERIAL : GRID, .factor = REST});
@@ -38,9 +38,9 @@ static Schedule draw_schedule(Kernel *kernel, uint64_t *seed) {
           lanes = min_of(machine->subgroup_size, 8 << draw(seed, 3));
   int64_t room[] = {MOST_GRID,       64, machine->max_cluster, threads / lanes, lanes,
                     MOST_POINTS / 8, 8};
-  Groups groups = {0};
+  Groups groups = {};
   for (int axis = 0; axis < kernel->axes.count;) {
-    Ints axes = {0};
+    Ints axes = {};
     do
       PUSH(kernel->arena, axes, axis++);
     while (axis < kernel->axes.count && !draw(seed, 4));
@@ -94,5 +94,5 @@ Schedule random_schedule(Kernel *kernel, uint64_t *seed) {
     if (!check_schedule(kernel, schedule))
       return schedule;
   }
-  return (Schedule){0};
+  return (Schedule){};
 }

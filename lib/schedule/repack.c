@@ -56,7 +56,7 @@ static int64_t filled_length(Kernel *kernel, Value value, Packing packing, Expr 
 static Packing packing_of(Kernel *kernel, Schedule schedule, Value value, int along, Expr window) {
   Packing packing = {expr_constant(kernel->algebra, 0), expr_constant(kernel->algebra, 1),
                      .along = along};
-  Expr offset = window ? read_expr(kernel->algebra, access_of(producer(value)).offset) : NULL;
+  Expr offset = window ? read_expr(kernel->algebra, access_of(producer(value)).offset) : nullptr;
   AxisSet left =
       window ? axes_in(kernel, offset) & ~axes_in(kernel, window) : value_axes(kernel, value);
   EACH (split, schedule.splits)
@@ -97,7 +97,7 @@ static Value load_if(Copier *copier, Builder *b, Access load, Expr condition) {
 }
 
 static Op build_packer(Kernel *old, Value value, Value packed, Packing packing, Expr window) {
-  Axes axes = {0};
+  Axes axes = {};
   EXTEND(old->arena, axes, old->axes);
   Expr length = axes.at[packing.along].extent;
   if (packing.filled)
@@ -124,7 +124,7 @@ static Op build_packer(Kernel *old, Value value, Value packed, Packing packing, 
   }
   Value at = write_index(copier.writer, &b, copy_expr(&copier, packing.offset));
   kloop_store(&b, stored, packed, at, bool_constant(&b, true));
-  finish_kernel(kernel, NULL);
+  finish_kernel(kernel, nullptr);
   return kernel->op;
 }
 
@@ -132,7 +132,7 @@ static Op repack_value(Context *cx, Op op, Schedule schedule, Value value, int a
   Kernel *old = read_kernel(cx, op);
   Op source = producer(value);
   Expr window =
-      is_load(source) && old->axes.count < MAX_AXES ? window_within(old, source, along) : NULL;
+      is_load(source) && old->axes.count < MAX_AXES ? window_within(old, source, along) : nullptr;
   Packing packing = packing_of(old, schedule, value, along, window);
   Builder b = builder_before(cx, op);
   IndexWriter writer = index_writer(cx->arena, b.block);
@@ -166,7 +166,7 @@ static void renumber_stages(Kernel *kernel, Ops old_numbers, Schedule *schedule)
 }
 
 Ops repack_values(Kernel *kernel, Schedule schedule) {
-  Ops numbered = numbered_ops(kernel), packers = {0};
+  Ops numbered = numbered_ops(kernel), packers = {};
   EACH (repack, schedule.repacks) {
     Op *op = &numbered.at[repack.value], follower = next_op(*op);
     PUSH(kernel->arena, packers,
@@ -192,5 +192,5 @@ const char *check_repacks(Kernel *kernel, Schedule schedule) {
       return format(kernel->arena, "the kernel has no value %d along axis %d", repack.value,
                     repack.axis);
   }
-  return NULL;
+  return nullptr;
 }

@@ -59,7 +59,7 @@ static bool is_among(Values values, Value wanted) {
 /* False unless the destination is read only at the place that is stored, for plain arithmetic. */
 static bool find_step(Scatter *s) {
   Kernel *old = s->old;
-  Values made = {0};
+  Values made = {};
   EACH_OP (op, old->body) {
     bool follows = false;
     EACH (used, operands_of(old->arena, op))
@@ -95,7 +95,7 @@ static Expr row_offset(const Scatter *s, Copier *copier) {
 }
 
 static Axes unordered_axes(Kernel *old) {
-  Axes axes = {0};
+  Axes axes = {};
   EACH (axis, old->axes)
     PUSH(old->arena, axes, (Axis){.extent = axis.extent});
   return axes;
@@ -118,7 +118,7 @@ static void write_keys(Scatter *s) {
   Expr at = expr_add(row_offset(s, &copier), position_among(s, &copier, s->walked));
   s->sort.keys = new_temporary(kernel, type, expr_mul(s->sort.rows, s->sort.length));
   kloop_store(&b, place, s->sort.keys, write_index(copier.writer, &b, at), bool_constant(&b, true));
-  yield(&b, (Values){0});
+  yield(&b, (Values){});
 }
 
 /* Which update is at `position` once they are sorted. */
@@ -164,7 +164,7 @@ static void write_steps(const Scatter *s, Builder *b) {
 static Value fold_updates(const Scatter *s, Kernel *kernel, Copier *shared, Builder *b, Value start,
                           Expr position, Expr count) {
   Axis steps = LAST(kernel->axes);
-  Values terms = {0};
+  Values terms = {};
   for (int i = 0; i < UNROLLED; i++) {
     Expr ahead = expr_plus(expr_times(steps.variable, UNROLLED), i);
     Expr exists = expr_less(ahead, count);
@@ -208,7 +208,7 @@ static void apply_updates(const Scatter *s) {
   Value offset = copy_of(&update, &b, s->store.offset);
   Expr mask = expr_and(leads, expr_of_copy(&update, s->store.mask));
   kloop_store(&b, value, s->store.buffer, offset, write_condition(shared.writer, &b, mask));
-  yield(&b, (Values){0});
+  yield(&b, (Values){});
 }
 
 /* Each update in turn waits for memory, which only other threads can hide. A sort costs about as

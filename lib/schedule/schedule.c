@@ -20,7 +20,7 @@ bool schedule_of(Kernel *kernel, Schedule *schedule) {
 
 bool pass_schedule(Context *cx, Op module) {
   const char *seed_text = option_of(cx, "seed");
-  uint64_t seed = seed_text ? strtoull(seed_text, NULL, 10) : 0;
+  uint64_t seed = seed_text ? strtoull(seed_text, nullptr, 10) : 0;
   EACH (op, kernels_in_form(cx, module, FORM_AXES)) {
     Kernel *kernel = read_kernel(cx, op);
     if (seed_text && !has_attr(op, "schedule"))

@@ -71,9 +71,9 @@ static Builder begin_pair_reduction(Tiler *t, Values *pair, Values starts, AxisS
   Value terms = pack(b, *pair);
   Values operands = VALUES(terms, pack(b, starts));
   EXTEND(b->arena, operands, values_of(t->kernel, digits));
-  Op reduce =
-      BUILD(b, KLOOP_REDUCE, .operands = operands, .results = TYPES(type_of(terms)),
-            .attrs = ATTRS({"ordered", ordered ? unit_attr(b->cx) : (Attr){NULL}}), .regions = 1);
+  Op reduce = BUILD(b, KLOOP_REDUCE, .operands = operands, .results = TYPES(type_of(terms)),
+                    .attrs = ATTRS({"ordered", ordered ? unit_attr(b->cx) : (Attr){nullptr}}),
+                    .regions = 1);
   Type key = type_of(starts.at[KEY]), position = type_of(starts.at[POSITION]);
   *pair = unpack(b, result(reduce, 0));
   return add_block(b, reduce, 0, TYPES(key, position, key, position));
@@ -95,13 +95,13 @@ Values tile_selection(Tiler *t, Op reduce, Reduction parts) {
   int64_t none;
   if (IS_NULL(cast) || !is_index(type_of(operand(cast, 0))) ||
       !match_int(parts.starts.at[POSITION], &none))
-    return (Values){0};
+    return (Values){};
   Contest c = {argument(parts.merge, KEY), argument(parts.merge, 2 + KEY),
                .earlier = argument(parts.merge, POSITION),
                .later = argument(parts.merge, 2 + POSITION)};
   int rule = rule_for_part(&c, parts.merge, KEY);
   if (rule_for_part(&c, parts.merge, POSITION) != rule || c.failed || (rule & (TIE | BOTH_NAN)))
-    return (Values){0};
+    return (Values){};
 
   Expr old_position = read_expr(t->old->algebra, operand(cast, 0));
   Expr position = copy_expr(&t->copier, old_position);
@@ -114,7 +114,7 @@ Values tile_selection(Tiler *t, Op reduce, Reduction parts) {
       bits_of(wide) < (is_narrow ? 32 : 64) || !(is_last || none <= old_position->low) ||
       !starts_at_least(t->old, reduce, old_position) || !keeps_its_loops(t->old, reduce) ||
       !rises_along(t->kernel, position, own))
-    return (Values){0};
+    return (Values){};
 
   /* A key past the tail is the worst, and never leads, so positions need no mask. */
   Type type = is_narrow ? int_type(b->cx, 32) : wide;
@@ -131,7 +131,7 @@ Values tile_selection(Tiler *t, Op reduce, Reduction parts) {
   Value exists = write_condition(t->copier.writer, b, has_points(t->old, named_axes(reduce)));
   Value found =
       choose(b, exists, resize_int(b, best.at[POSITION], wide), parts.starts.at[POSITION]);
-  Values states = {0};
+  Values states = {};
   EXTEND(b->arena, states, VALUES(best.at[KEY], found));
   return states;
 }

@@ -111,7 +111,7 @@ static void merge_runs(Kernel *old, Sort *sort, int64_t run, Expr ways, bool is_
   } else {
     sort->keys = store_at(&m, key, place, inside);
   }
-  yield(b, (Values){0});
+  yield(b, (Values){});
 }
 
 static int64_t ways_for(const Sort *sort, int64_t run) {

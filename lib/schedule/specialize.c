@@ -82,10 +82,10 @@ static Expr test_for_long(const Survey *s, const Dim *row) {
 
 /* `size` is the row's length, or NULL unless that is one of the host's values. */
 static const Dim *sole_dynamic_dim(const Survey *s) {
-  const Dim *found = NULL;
+  const Dim *found = nullptr;
   EACH (dim, s->dims) {
     if (found && !expr_is_constant(dim->extent))
-      return NULL;
+      return nullptr;
     found = expr_is_constant(dim->extent) ? found : dim;
   }
   return found;
@@ -94,7 +94,7 @@ static const Dim *sole_dynamic_dim(const Survey *s) {
 /* The best tile for a large matrix depends on how many rows it multiplies. `multiple` is over 1 if
  * memory runs along those. */
 static Classes classes_of_product(Survey s, int64_t multiple) {
-  Classes classes = {0};
+  Classes classes = {};
   Problem p;
   if (!s.machine->matrix_count || !read_problem(&s, &p) || p.is_blocked || p.has_dynamic_batches ||
       p.flanks[0].range.is_static == p.flanks[1].range.is_static)
@@ -119,7 +119,7 @@ static Classes classes_of_product(Survey s, int64_t multiple) {
 
 /* On a CPU, stores stream if no row ends inside a vector, or if rows are long enough to shift. */
 static Classes classes_of_kept_rows(const Survey *s) {
-  Classes classes = {0};
+  Classes classes = {};
   Arena *arena = s->kernel->arena;
   int64_t whole = s->machine->vector_bytes / s->widest;
   if (s->dims.count > 1 && whole > 1) {
@@ -137,14 +137,14 @@ static Classes classes_of_kept_rows(const Survey *s) {
 }
 
 static Classes classes_of(const Survey *s, const Dim *row, Expr size) {
-  Classes classes = {0};
+  Classes classes = {};
   Arena *arena = s->kernel->arena;
   int64_t multiple = size && s->dims.count > 1 ? aligned_multiple(s) : 1;
   bool is_read_twice = size && row->reduced && row->revisited && row->axes.count == 1;
   if (s->machine->max_threads > 1) {
     if ((classes = classes_of_product(*s, multiple)).count)
       return classes;
-    EACH (limit, is_read_twice ? INTS(128, 512, 1024, 2048, 4096) : (Ints){0})
+    EACH (limit, is_read_twice ? INTS(128, 512, 1024, 2048, 4096) : (Ints){})
       PUSH(arena, classes, (Class){multiple, .limit = limit});
     if (only_streams(s) && !expr_is_constant(test_for_long(s, row))) {
       if (multiple > 1 && is_parallel(row))
@@ -156,7 +156,7 @@ static Classes classes_of(const Survey *s, const Dim *row, Expr size) {
       PUSH(arena, classes, (Class){1, .is_short = true, .likely = LIKELY_SHORT});
     /* Rows that start anywhere are loaded element by element, so idle registers cost more. */
     EACH (limit, is_read_twice && multiple > 1 ? INTS(384, 512, 768, 1024, 1536, 2048, 3072, 4096)
-                                               : (Ints){0})
+                                               : (Ints){})
       PUSH(arena, classes, (Class){1, .limit = limit});
     if (multiple > 1)
       PUSH(arena, classes, (Class){.multiple = multiple});
@@ -194,7 +194,7 @@ static Expr test_for(const Survey *s, const Dim *row, Expr size, Class class) {
 }
 
 static Ints likely_extents(const Survey *s, const Dim *row, Class class) {
-  Ints likely = {0};
+  Ints likely = {};
   while (likely.count < s->kernel->axes.count)
     PUSH(s->kernel->arena, likely, 0);
   if (class.is_long) {
@@ -225,7 +225,7 @@ static Op copy_for_class(const Survey *s, const Dim *row, Expr size, Class class
   if (class.least && !expr_is_constant(size))
     units = expr_max(units, expr_constant(old->algebra, ceil_div(class.least, class.multiple)));
   Expr known = expr_times(units, class.multiple);
-  Axes axes = {0};
+  Axes axes = {};
   EACH (axis, old->axes) {
     axis.extent = expr_replace(axis.extent, EXPRS(size), EXPRS(known));
     PUSH(old->arena, axes, axis);
@@ -241,7 +241,7 @@ static Op copy_for_class(const Survey *s, const Dim *row, Expr size, Class class
   EACH_OP (op, old->body)
     if (effect_of(op) != TERMINATOR)
       copy_op(&copier, &b, op);
-  yield(&b, (Values){0});
+  yield(&b, (Values){});
   return kernel->op;
 }
 
@@ -255,11 +255,11 @@ static Ops specialize(Context *cx, Op op) {
   if (row && row->reduced && stored.count && s.machine->max_threads > 1 &&
       stride_along(heaviest_stream(&s, false), stored.at[0]) < row->extent->low)
     row = stored.at[0];
-  Ops copies = {0};
+  Ops copies = {};
   if (!row)
     return copies;
   Expr size = kernel->axes.at[LAST(row->axes)].extent;
-  size = size->kind == EXPR_VARIABLE ? size : NULL;
+  size = size->kind == EXPR_VARIABLE ? size : nullptr;
   EACH (class, classes_of(&s, row, size)) {
     set_attr(op, "specialized", unit_attr(cx));
     Expr test = test_for(&s, row, size, class);
@@ -270,9 +270,9 @@ static Ops specialize(Context *cx, Op op) {
     }
     Builder host = builder_before(cx, op), special, general;
     IndexWriter writer = index_writer(cx->arena, host.block);
-    build_if(&host, write_condition(&writer, &host, test), (Types){0}, &special, &general);
-    yield(&special, (Values){0});
-    yield(&general, (Values){0});
+    build_if(&host, write_condition(&writer, &host, test), (Types){}, &special, &general);
+    yield(&special, (Values){});
+    yield(&general, (Values){});
     mlirOperationMoveBefore(op, terminator_of(special.block));
     PUSH(cx->arena, copies, copy_for_class(&s, row, size, class));
     mlirOperationMoveBefore(op, terminator_of(general.block));
@@ -281,7 +281,7 @@ static Ops specialize(Context *cx, Op op) {
 }
 
 bool pass_specialize(Context *cx, Op module) {
-  Ops copies = {0};
+  Ops copies = {};
   EACH (op, kernels_in_form(cx, module, FORM_AXES)) {
     bool is_dynamic = false;
     EACH (extent, operands_of(cx->arena, op))

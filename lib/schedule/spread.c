@@ -59,7 +59,7 @@ typedef struct {
 /* Copies the ops before the scan, but their effects only if asked to. */
 static Phase begin_phase(const Cut *cut, Expr length, bool has_effects) {
   Kernel *old = cut->old;
-  Axes axes = {0};
+  Axes axes = {};
   EXTEND(old->arena, axes, old->axes);
   axes.at[cut->axis].extent = length;
   PUSH(old->arena, axes, (Axis){.extent = cut->parts});
@@ -92,14 +92,14 @@ static Value offset_of_part(Phase *p, Expr part) {
 static Values store_state(Phase *p, Values state, Expr mask) {
   Expr count =
       expr_mul(expr_product(mask->algebra, extents_of(p->cut->old, p->cut->others)), p->cut->parts);
-  Values buffers = {0};
+  Values buffers = {};
   EACH (value, state) {
     Value stored = as_stored(&p->b, value), offset = offset_of_part(p, p->part.variable);
     PUSH(p->b.arena, buffers, new_temporary(p->kernel, type_of(stored), count));
     kloop_store(&p->b, stored, LAST(buffers), offset,
                 write_condition(p->copier.writer, &p->b, mask));
   }
-  yield(&p->b, (Values){0});
+  yield(&p->b, (Values){});
   return buffers;
 }
 
@@ -169,7 +169,7 @@ static void scan_parts(const Cut *cut) {
   for (Op op = next_op(cut->scan); !IS_NULL(op); op = next_op(op))
     if (!result_count(op) || !is_bound(&p.copier, result(op, 0)))
       copy_masked(&p.copier, &p.b, op, p.inside);
-  yield(&p.b, (Values){0});
+  yield(&p.b, (Values){});
 }
 
 /* Whether a cluster for each row reads them all sooner than three kernels would. */
@@ -227,7 +227,7 @@ static bool spread_scan(Kernel *old, Op scan) {
 
 /* An algebra knows values by address, so nothing is erased until the end. */
 void spread_kernels(Context *cx, Op module, Ops kernels) {
-  Ops replaced = {0};
+  Ops replaced = {};
   EACH (op, kernels) {
     Ops scans = collect(cx->arena, op, KLOOP_SCAN), stores = collect(cx->arena, op, KLOOP_STORE);
     bool is_ordered = has_attr(op, "ordered");

@@ -13,7 +13,8 @@ enum {
 };
 
 /* Indices that are data count as far apart, but as closer than any rows. */
-static const int64_t UNKNOWN_STRIDE = MAX_EXTENT, GATHERED_STRIDE = 61;
+constexpr int64_t UNKNOWN_STRIDE = MAX_EXTENT;
+constexpr int64_t GATHERED_STRIDE = 61;
 
 static int64_t guess(Expr extent) {
   if (extent->high <= GUESSED_EXTENT * 64 || expr_is_constant(extent))
@@ -112,7 +113,7 @@ static int widest_value(const Survey *s) {
 }
 
 Stream heaviest_stream(const Survey *s, bool stores) {
-  Stream heaviest = {0};
+  Stream heaviest = {};
   EACH (stream, s->streams)
     if (is_store(stream.op) == stores && stream.bytes > heaviest.bytes)
       heaviest = stream;
@@ -128,7 +129,7 @@ bool is_heavy(const Survey *s, Stream stream) {
 
 /* The expressions that ops use: offsets, masks and indices that become data. */
 static Exprs index_uses(Kernel *kernel) {
-  Exprs uses = {0};
+  Exprs uses = {};
   EACH_OP (op, kernel->body) {
     if (!op_cost(kernel, op) && kind_of(op) != BUILTIN_CAST)
       continue;
@@ -146,7 +147,7 @@ static Exprs index_uses(Kernel *kernel) {
  * phases share their loads and lose their masks. */
 static bool counts_phases(Kernel *kernel, Axis axis) {
   Ops loads =
-      axis.extent->high <= MOST_PHASES ? collect(kernel->arena, kernel->op, KLOOP_LOAD) : (Ops){0};
+      axis.extent->high <= MOST_PHASES ? collect(kernel->arena, kernel->op, KLOOP_LOAD) : (Ops){};
   EACH (load, loads) {
     Expr offset = read_expr(kernel->algebra, access_of(load).offset);
     bool is_divided = !expr_slope(offset, axis.variable);
@@ -194,7 +195,7 @@ static Dim *dim_from(const Survey *s, int first, const int *next_inner) {
   dim->innermost = kernel->axes.at[LAST(dim->axes)].variable;
   dim->fine_registers = 1;
   dim->size = guess(dim->extent);
-  EACH (axis, expr_is_constant(dim->extent) ? (Ints){0} : dim->axes)
+  EACH (axis, expr_is_constant(dim->extent) ? (Ints){} : dim->axes)
     if (likely_extent(s->likely, (int)axis))
       dim->size = (int64_t)fmin(points_over(s, dim->set), (double)MAX_EXTENT);
   dim->ordered = dim->set & ordered_axes(kernel);
@@ -273,7 +274,7 @@ static void find_roles(Survey *s) {
 /* The offset with every size guessed, `dim` at `position`, and all other indices at a little over
  * 0, which is past most padding. */
 static int64_t offset_at(Stream stream, const Dim *dim, int64_t position) {
-  Exprs values = {0};
+  Exprs values = {};
   EACH (variable, stream.offset->variables) {
     bool is_size = kind_of(producer(variable_value(variable))) == TENSOR_DIM;
     int64_t value = variable == dim->innermost ? position
@@ -313,7 +314,8 @@ static bool is_shared_along(const Survey *s, Stream stream, const Dim *dim) {
         stride / stride_along(stream, other) < other->size && stride < UNKNOWN_STRIDE)
       return true;
   EACH (other, s->streams) {
-    Expr apart = SAME(other.buffer, stream.buffer) ? expr_sub(other.offset, stream.offset) : NULL;
+    Expr apart =
+        SAME(other.buffer, stream.buffer) ? expr_sub(other.offset, stream.offset) : nullptr;
     if (apart && (expr_is(apart, stride) || apart == expr_slope(stream.offset, dim->innermost)))
       return true;
   }
@@ -338,19 +340,19 @@ static const Dim *long_run_of(const Survey *s, Stream stream) {
   EACH (dim, s->dims)
     if (stride_along(stream, dim) == 1 && dim->size >= LONG_RUN)
       return dim;
-  return NULL;
+  return nullptr;
 }
 
 /* A load across the stores wastes most of each line unless it is turned, so it leads the plan even
  * where others run along them, as in x + transpose(x). */
 static void favor_crossing_load(Survey *s) {
   const Dim *stored = long_run_of(s, heaviest_stream(s, true));
-  Stream *crossing = NULL;
+  Stream *crossing = nullptr;
   double along = 0;
   if (!stored || has_loop_of_reduction(s))
     return;
   EACH (stream, s->streams) {
-    const Dim *run = is_load(stream.op) ? long_run_of(s, stream) : NULL;
+    const Dim *run = is_load(stream.op) ? long_run_of(s, stream) : nullptr;
     along += run == stored ? stream.bytes : 0;
     if (run && run != stored && stride_along(stream, stored) >= LONG_RUN &&
         stream.bytes >= s->points)
@@ -390,7 +392,7 @@ Survey survey_expecting(Kernel *kernel, Ints likely) {
 
 Dims in_order_of(const Survey *s, bool stores) {
   Stream stream = heaviest_stream(s, stores);
-  Dims order = {0};
+  Dims order = {};
   EACH (dim, s->dims) {
     if (!stride_along(stream, dim))
       continue;
@@ -423,7 +425,7 @@ static double contiguous_bytes(const Survey *s, Stream stream, const Dim *dim) {
 }
 
 Dim *contiguous_dim(const Survey *s, bool loads, bool stores) {
-  Dim *best = NULL;
+  Dim *best = nullptr;
   double most = heaviest_stream(s, !loads).bytes / 16;
   EACH (dim, s->dims) {
     if (dim->ordered || dim->diverges || steps_left(dim) == 1)

@@ -56,7 +56,7 @@ static Expr reaches_inside(Kernel *kernel, Expr inside) {
     Expr most =
         condition->kind == EXPR_NONNEGATIVE
             ? expr_greatest(condition->terms.at[0].of, variables_of(kernel, tile_axes(kernel)))
-            : NULL;
+            : nullptr;
     reaches = most ? expr_and(reaches, expr_nonnegative(most)) : reaches;
   }
   return reaches;
@@ -68,6 +68,6 @@ void mask_terms(Tiler *t, Op op, Reduction parts) {
       vanishes(parts.terms.at[0], inside, 0))
     inside = reaches_inside(t->kernel, inside);
   Value condition = write_condition(t->copier.writer, &t->b, inside);
-  EACH (term, parts.ordered ? (Values){0} : parts.terms)
+  EACH (term, parts.ordered ? (Values){} : parts.terms)
     parts.terms.at[INDEX(term)] = choose(&t->b, condition, term, parts.starts.at[INDEX(term)]);
 }

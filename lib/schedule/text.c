@@ -21,7 +21,7 @@ static bool read_number(const char **at, int64_t *number) {
 }
 
 static bool read_split(Arena *arena, const char **at, Schedule *schedule) {
-  Split split = {0};
+  Split split = {};
   do {
     int64_t axis;
     if (!read_number(at, &axis))
@@ -83,7 +83,7 @@ static bool read_word(Arena *arena, const char **at, Schedule *schedule) {
   if (accept(at, "teams="))
     return read_count(at, &schedule->teams);
   if (accept(at, "repack=")) {
-    PUSH(arena, schedule->repacks, (Repack){0});
+    PUSH(arena, schedule->repacks, (Repack){});
     return read_pair(at, &LAST(schedule->repacks).value, &LAST(schedule->repacks).axis);
   }
   if (accept(at, "align="))
@@ -112,7 +112,7 @@ static bool read_word(Arena *arena, const char **at, Schedule *schedule) {
 
 const char *parse_schedule(Arena *arena, const char *text, Schedule *schedule) {
   static const char spaces[] = " \t\r\n";
-  *schedule = (Schedule){0};
+  *schedule = (Schedule){};
   for (int words = 0; *(text += strspn(text, spaces)); words++) {
     const char *word = text;
     size_t length = strcspn(word, spaces);
@@ -122,7 +122,7 @@ const char *parse_schedule(Arena *arena, const char *text, Schedule *schedule) {
       return format(arena, "cannot read '%.*s'; a split is AXES:LEVEL or AXES:LEVEL=FACTOR",
                     (int)min_of((int64_t)length, 40), word);
   }
-  return NULL;
+  return nullptr;
 }
 
 const char *schedule_text(Arena *arena, Schedule schedule) {

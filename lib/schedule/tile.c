@@ -68,9 +68,9 @@ static bool is_block(Splits splits, int index) {
  * each block is no longer than the loop that it was cut from. */
 static Expr trimmed_extent(const Tiler *t, Splits splits, int index) {
   Expr extent = digit_extent(t, splits, splits.at[index]);
-  Splits others = {0};
+  Splits others = {};
   bool nests = false;
-  EACH (other, is_block(splits, index) ? splits : (Splits){0})
+  EACH (other, is_block(splits, index) ? splits : (Splits){})
     if (INDEX(other) != index) {
       PUSH(t->old->arena, others, other);
       nests |= is_block(splits, INDEX(other));
@@ -82,17 +82,17 @@ static Expr trimmed_extent(const Tiler *t, Splits splits, int index) {
 static Splits completed(const Tiler *t, AxisUses uses) {
   Kernel *kernel = t->old;
   Splits given = with_fragments_expanded(kernel, t->schedule.splits);
-  Splits splits = {0};
+  Splits splits = {};
   AxisSet missing = uses.used & ~follower_of(t->schedule.like);
   EACH (split, given)
     missing &= ~set_of(split.axes);
   EACH_AXIS (axis, missing) {
-    Split loop = {{0}, SERIAL, .factor = REST};
+    Split loop = {{}, SERIAL, .factor = REST};
     PUSH(kernel->arena, loop.axes, axis);
     PUSH(kernel->arena, splits, loop);
   }
   EXTEND(kernel->arena, splits, given);
-  Splits blocked = {0};
+  Splits blocked = {};
   EACH (split, splits) {
     if (!(set_of(split.axes) & uses.used))
       continue;
@@ -122,7 +122,7 @@ static int64_t number_threads(Axes digits, const Machine *machine) {
 }
 
 static Axes make_digits(Tiler *t, Splits splits, AxisUses uses) {
-  Axes digits = {0};
+  Axes digits = {};
   Expr one = expr_constant(t->old->algebra, 1);
   EACH (split, splits) {
     AxisSet axes = set_of(split.axes);
@@ -150,7 +150,7 @@ static void bind_group(Tiler *t, Ints axes, Expr shift) {
   Expr inside = expr_within(position, extent_of_group(t->old, axes));
   if (t->schedule.tuck && expr_is(shift, 0))
     tuck_group(t->old, axes, t->kernel, t->digits[axes.at[0]], &position, &inside);
-  Exprs extents = {0}, variables = {0};
+  Exprs extents = {}, variables = {};
   EACH (axis, axes) {
     PUSH(t->old->arena, extents, t->old->axes.at[axis].extent);
     PUSH(t->old->arena, variables, t->old->axes.at[axis].variable);
@@ -196,7 +196,7 @@ static Expr tiled_offset(Tiler *t, Access access) {
   Expr rest = read_expr(t->old->algebra, access.offset), whole = expr_constant(rest->algebra, 0);
   EACH (merger, t->mergers) {
     Expr slope = expr_slope(rest, LAST(merger.variables));
-    Expr others = slope ? expr_sub(rest, expr_mul(slope, merger.old)) : NULL;
+    Expr others = slope ? expr_sub(rest, expr_mul(slope, merger.old)) : nullptr;
     if (others && !expr_depends_on_any(others, merger.variables) &&
         !expr_depends_on_any(slope, merger.variables)) {
       whole = expr_add(whole, expr_mul(copy_expr(&t->copier, slope), merger.position));
@@ -210,7 +210,7 @@ static void look_ahead(Tiler *t, Access access, Op copy) {
   int distance = t->schedule.prefetch.distance;
   Expr slope = distance ? expr_slope(read_expr(t->old->algebra, access.offset),
                                      t->old->axes.at[t->schedule.prefetch.axis].variable)
-                        : NULL;
+                        : nullptr;
   if (slope && expr_is_constant(slope) && slope->constant)
     set_attr(copy, "ahead", int_attr(t->b.cx, slope->constant * distance));
 }
@@ -243,7 +243,7 @@ static void tile_store(Tiler *t, Op op) {
 static void tile_check(Tiler *t, Op op) {
   Expr holds =
       expr_or(expr_of_copy(&t->copier, operand(op, 0)), expr_not(mask_for(t, op_axes(t->old, op))));
-  build_like(&t->b, op, VALUES(write_mask(t, holds)), (Types){0});
+  build_like(&t->b, op, VALUES(write_mask(t, holds)), (Types){});
 }
 
 void store_partials(Tiler *t, Op op, Dependent rule, AxisSet grid, Values states) {
@@ -273,11 +273,11 @@ static void tile_reduction(Tiler *t, Op op) {
   parts.terms = copies_of(&t->copier, &t->b, parts.terms);
   parts.axes = values_of(t->kernel, digits & ~grid);
   mask_terms(t, op, parts);
-  Values states = is_reduce(op) ? tile_selection(t, op, parts) : (Values){0};
+  Values states = is_reduce(op) ? tile_selection(t, op, parts) : (Values){};
   if (!states.count)
     states = build_reduction(&t->b, kind_of(op), parts, types_of(t->b.arena, parts.starts));
   if (grid)
-    store_partials(t, op, (Dependent){0}, grid, states);
+    store_partials(t, op, (Dependent){}, grid, states);
   else
     bind_values(&t->copier, parts.results, states);
 }
@@ -317,7 +317,7 @@ Value build_stage(Tiler *t, Value value, AxisSet digits, bool shared) {
   Values operands = VALUES(value);
   EXTEND(t->b.arena, operands, values_of(t->kernel, digits));
   return result(BUILD(&t->b, KLOOP_STAGE, .operands = operands, .results = TYPES(type_of(value)),
-                      .attrs = ATTRS({"shared", shared ? unit_attr(t->b.cx) : (Attr){NULL}})),
+                      .attrs = ATTRS({"shared", shared ? unit_attr(t->b.cx) : (Attr){nullptr}})),
                 0);
 }
 
@@ -356,8 +356,8 @@ static bool must_load_once(Kernel *kernel) {
 static void tile_body(Tiler *t) {
   if (t->schedule.stages.count && must_load_once(t->old))
     t->schedule.stages.count = 0;
-  t->numbered = t->schedule.stages.count ? numbered_ops(t->old) : (Ops){0};
-  t->dependents = t->schedule.online ? find_dependents(t->old, false) : (Dependents){0};
+  t->numbered = t->schedule.stages.count ? numbered_ops(t->old) : (Ops){};
+  t->dependents = t->schedule.online ? find_dependents(t->old, false) : (Dependents){};
   EACH_OP (op, t->old->body) {
     tile_op(t, op);
     Value copy = result_count(op) ? mapped(&t->copier.values, result(op, 0)) : NO_VALUE;

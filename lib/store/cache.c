@@ -26,20 +26,20 @@ Parts read_entry(Arena *arena, Cache cache, const char *key) {
   const char *path = format(arena, "%s/%s", cache.directory, key);
   Bytes file;
   if (!read_whole_file(arena, path, &file) || file.size < DIGEST_DIGITS)
-    return (Parts){0};
-  Parts parts = {0};
+    return (Parts){};
+  Parts parts = {};
   for (size_t at = DIGEST_DIGITS, size; at < file.size; at += size) {
     if (file.size - at < sizeof size)
-      return (Parts){0};
+      return (Parts){};
     memcpy(&size, file.data + at, sizeof size);
     at += sizeof size;
     if (size > file.size - at)
-      return (Parts){0};
+      return (Parts){};
     PUSH(arena, parts, (Bytes){file.data + at, size});
   }
   if (memcmp(file.data, checksum_of(arena, key, parts), DIGEST_DIGITS) != 0)
-    return (Parts){0};
-  utimensat(AT_FDCWD, path, NULL, 0);
+    return (Parts){};
+  utimensat(AT_FDCWD, path, nullptr, 0);
   return parts;
 }
 
@@ -63,7 +63,7 @@ static void shrink_to(Arena *arena, Cache cache, int64_t room) {
   DIR *directory = opendir(cache.directory);
   if (!directory)
     return;
-  LIST(Tenant) tenants = {0};
+  LIST(Tenant) tenants = {};
   struct stat status;
   for (struct dirent *file; (file = readdir(directory));) {
     if (!is_entry_name(file->d_name) || fstatat(dirfd(directory), file->d_name, &status, 0) != 0)

@@ -38,14 +38,13 @@ static Bytes id_among_notes(const char *notes, size_t size, size_t align) {
       return (Bytes){contents, note->n_descsz};
     at = contents + (note->n_descsz + align - 1) / align * align;
   }
-  return (Bytes){0};
+  return (Bytes){};
 }
 
-static int find_build_id(struct dl_phdr_info *object, size_t size, void *data) {
-  (void)size;
+static int find_build_id(struct dl_phdr_info *object, size_t, void *data) {
   BuildQuery *query = data;
   bool holds_address = false;
-  Bytes id = {0};
+  Bytes id = {};
   for (int i = 0; i < object->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
     uintptr_t start = object->dlpi_addr + segment->p_vaddr;
@@ -59,10 +58,10 @@ static int find_build_id(struct dl_phdr_info *object, size_t size, void *data) {
 }
 
 const char *build_digest(Arena *arena) {
-  BuildQuery kopt = {(uintptr_t)find_build_id, {0}}, mlir = {(uintptr_t)mlirContextCreate, {0}};
+  BuildQuery kopt = {(uintptr_t)find_build_id, {}}, mlir = {(uintptr_t)mlirContextCreate, {}};
   dl_iterate_phdr(find_build_id, &kopt);
   dl_iterate_phdr(find_build_id, &mlir);
-  return kopt.id.size && mlir.id.size ? digest_of(arena, PARTS(kopt.id, mlir.id)) : NULL;
+  return kopt.id.size && mlir.id.size ? digest_of(arena, PARTS(kopt.id, mlir.id)) : nullptr;
 }
 
 static bool read_open_file(Arena *arena, int file, Bytes *out) {

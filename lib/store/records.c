@@ -33,14 +33,14 @@ bool has_same_key(const Record *a, const Record *b) {
 
 /* Whole numbers only, which no locale spells differently. */
 static bool read_number(const char *word, int64_t least, int64_t *number) {
-  char *end = NULL;
+  char *end = nullptr;
   errno = 0;
   *number = word ? strtoll(word, &end, 10) : 0;
   return word && end > word && !*end && !errno && *number >= least;
 }
 
 static bool read_sizes(Arena *arena, char *word, Ints *sizes) {
-  for (word = strcmp(word, "-") == 0 ? NULL : word; word;) {
+  for (word = strcmp(word, "-") == 0 ? nullptr : word; word;) {
     PUSH(arena, *sizes, 0);
     if (!read_number(strsep(&word, ","), INT64_MIN, &LAST(*sizes)))
       return false;
@@ -55,7 +55,7 @@ static bool read_record(Arena *arena, char *line, Record *r) {
       return false;
   *r = (Record){words[KERNEL], words[DEVICE], .finished = strcmp(words[STATE], "finished") == 0};
   bool is_tuned = strcmp(words[CHOICE], "use") == 0;
-  r->schedule = !is_tuned ? NULL : line ? line : "";
+  r->schedule = !is_tuned ? nullptr : line ? line : "";
   return strlen(r->kernel) == DIGEST_DIGITS && read_sizes(arena, words[SIZES], &r->sizes) &&
          read_number(words[DEFAULT_TIME], 0, &r->default_ns) &&
          read_number(words[BEST_TIME], 0, &r->best_ns) &&
@@ -76,8 +76,8 @@ static const char *read_lines(Arena *arena, Bytes text, Records *records) {
                   STORE_VERSION);
   for (char *line; (line = strsep(&rest, "\n")) && rest;) {
     if (strcmp(line, "end") == 0 && rest == text.data + text.size)
-      return NULL;
-    PUSH(arena, *records, (Record){0});
+      return nullptr;
+    PUSH(arena, *records, (Record){});
     if (!read_record(arena, line, &LAST(*records)))
       return format(arena, "is damaged: line %d is no record", records->count + 1);
   }
@@ -88,15 +88,15 @@ static const char *read_store(Arena *arena, const char *path, Records *records) 
   Bytes text;
   if (read_whole_file(arena, path, &text))
     return read_lines(arena, text, records);
-  return errno == ENOENT || errno == ENOTDIR ? NULL : format(arena, "cannot be read: %m");
+  return errno == ENOENT || errno == ENOTDIR ? nullptr : format(arena, "cannot be read: %m");
 }
 
 static const char *complaint(Arena *arena, const char *path, const char *wrong) {
-  return wrong ? format(arena, "the tuning store '%s' %s", path, wrong) : NULL;
+  return wrong ? format(arena, "the tuning store '%s' %s", path, wrong) : nullptr;
 }
 
 const char *read_records(Arena *arena, const char *path, Records *records) {
-  *records = (Records){0};
+  *records = (Records){};
   const char *wrong = read_store(arena, path, records);
   records->count *= !wrong;
   return complaint(arena, path, wrong);
@@ -113,7 +113,7 @@ static const char *record_text(Arena *arena, Record r) {
 }
 
 static Parts store_text(Arena *arena, Records records) {
-  Parts parts = {0};
+  Parts parts = {};
   PUSH(arena, parts, bytes_of_text(format(arena, "%s %d\n", store_kind, STORE_VERSION)));
   EACH (record, records)
     PUSH(arena, parts, bytes_of_text(record_text(arena, record)));
@@ -132,7 +132,7 @@ static void merge_record(Arena *arena, Records *all, Record record) {
 }
 
 static const char *update_store(Arena *arena, const char *path, Records records) {
-  Records all = {0};
+  Records all = {};
   const char *wrong = read_store(arena, path, &all);
   if (wrong)
     return wrong;
@@ -142,13 +142,13 @@ static const char *update_store(Arena *arena, const char *path, Records records)
   const char *temporary = format(arena, "%s.part", path);
   unlink(temporary); /* a killed writer's */
   int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  return publish_file(file, temporary, path, text, true) ? NULL
+  return publish_file(file, temporary, path, text, true) ? nullptr
                                                          : format(arena, "cannot be written: %m");
 }
 
 const char *write_records(Arena *arena, const char *path, Records records) {
   make_directories(arena, path);
-  char *behind_links = realpath(path, NULL);
+  char *behind_links = realpath(path, nullptr);
   const char *real = format(arena, "%s", behind_links ? behind_links : path);
   free(behind_links);
   int lock = open(format(arena, "%s.lock", real), O_RDWR | O_CREAT | O_CLOEXEC, 0666);

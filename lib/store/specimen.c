@@ -34,9 +34,9 @@ static void add_buffer(Isolator *is, Value buffer) {
   Type type = type_of(buffer);
   Value tensor = add_argument(b, tensor_type(INTS(buffer_size(buffer)), element_of(type)));
   int align = buffer_alignment(buffer);
-  Op op = BUILD(
-      b, KLOOP_BUFFER, .operands = VALUES(tensor), .results = TYPES(type),
-      .attrs = ATTRS({"align", align < BUFFER_ALIGNMENT ? int_attr(b->cx, align) : (Attr){NULL}}));
+  Op op = BUILD(b, KLOOP_BUFFER, .operands = VALUES(tensor), .results = TYPES(type),
+                .attrs = ATTRS({"align", align < BUFFER_ALIGNMENT ? int_attr(b->cx, align)
+                                                                  : (Attr){nullptr}}));
   map_value(&is->values, buffer, result(op, 0));
   PUSH(b->arena, is->specimen.buffers, buffer);
 }
@@ -118,7 +118,7 @@ Specimen isolate_kernel(Kernel *kernel) {
   /* The new values go to an algebra of their own, which is forgotten with them. */
   Isolator is = {read_kernel(cx, kernel->op),
                  {.module = module},
-                 add_block(&top, function, 0, (Types){0}),
+                 add_block(&top, function, 0, (Types){}),
                  .values = {.arena = arena},
                  .variables = {.arena = arena}};
   is.writer = index_writer(arena, is.b.block);
@@ -134,7 +134,7 @@ Specimen isolate_kernel(Kernel *kernel) {
   BUILD(&is.b, FUNC_RETURN);
   Types inputs = types_of(arena, arguments_of(arena, is.b.block));
   set_attr(function, "function_type",
-           mlirTypeAttrGet(mlirFunctionTypeGet(cx->mlir, inputs.count, inputs.at, 0, NULL)));
+           mlirTypeAttrGet(mlirFunctionTypeGet(cx->mlir, inputs.count, inputs.at, 0, nullptr)));
   is.specimen.key = key_of(arena, module);
   return is.specimen;
 }

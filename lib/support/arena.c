@@ -26,7 +26,7 @@ static void *zeroed(size_t bytes) {
   return memory;
 }
 
-Arena *arena_create(void) { return zeroed(sizeof(Arena)); }
+Arena *arena_create() { return zeroed(sizeof(Arena)); }
 
 void arena_destroy(Arena *arena) {
   while (arena->last) {
@@ -38,7 +38,7 @@ void arena_destroy(Arena *arena) {
 }
 
 void *arena_alloc(Arena *arena, size_t bytes) {
-  size_t unit = _Alignof(max_align_t);
+  size_t unit = alignof(max_align_t);
   bytes = (bytes + unit - 1) / unit * unit;
   if (bytes >= arena->left) {
     if (arena->chunk_bytes < LARGEST_CHUNK_BYTES)
@@ -58,7 +58,7 @@ void *arena_alloc(Arena *arena, size_t bytes) {
 char *vformat(Arena *arena, const char *pattern, va_list arguments) {
   va_list again;
   va_copy(again, arguments);
-  size_t bytes = (size_t)vsnprintf(NULL, 0, pattern, again) + 1;
+  size_t bytes = (size_t)vsnprintf(nullptr, 0, pattern, again) + 1;
   va_end(again);
   char *text = arena_alloc(arena, bytes);
   vsnprintf(text, bytes, pattern, arguments);

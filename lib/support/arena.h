@@ -2,17 +2,16 @@
 #pragma once
 
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 typedef struct Arena Arena;
 
-Arena *arena_create(void);
+Arena *arena_create();
 void arena_destroy(Arena *arena);
 /* Zeroed, and aligned for any type. */
 void *arena_alloc(Arena *arena, size_t bytes);
-char *format(Arena *arena, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] char *format(Arena *arena, const char *pattern, ...);
 char *vformat(Arena *arena, const char *pattern, va_list arguments);
 
 #define NEW(arena, T, count) ((T *)arena_alloc(arena, sizeof(T) * (size_t)(count)))
@@ -29,16 +28,16 @@ char *vformat(Arena *arena, const char *pattern, va_list arguments);
 /* A list of the arguments, which lives until the enclosing block ends. */
 #define LIST_OF(List, T, ...)                                                                      \
   ((List){(T[]){__VA_ARGS__}, (int)(sizeof((T[]){__VA_ARGS__}) / sizeof(T)), 0})
-#define SLICE(list, first, length) ((__typeof__(list)){(list).at + (first), (length), 0})
+#define SLICE(list, first, length) ((typeof(list)){(list).at + (first), (length), 0})
 #define LAST(list) ((list).at[(list).count - 1])
 
 void *list_make_room(Arena *arena, void *items, int count, int *capacity, size_t item_bytes);
 
 #define PUSH(arena, list, ...)                                                                     \
   do {                                                                                             \
-    __typeof__(*(list).at) pushed_ = (__VA_ARGS__);                                                \
-    (list).at = (__typeof__((list).at))list_make_room(arena, (void *)(list).at, (list).count,      \
-                                                      &(list).capacity, sizeof(pushed_));          \
+    typeof(*(list).at) pushed_ = (__VA_ARGS__);                                                    \
+    (list).at = (typeof((list).at))list_make_room(arena, (void *)(list).at, (list).count,          \
+                                                  &(list).capacity, sizeof(pushed_));              \
     (list).at[(list).count++] = pushed_;                                                           \
   } while (0)
 
@@ -46,12 +45,12 @@ void *list_make_room(Arena *arena, void *items, int count, int *capacity, size_t
 #define EACH(item, list)                                                                           \
   for (                                                                                            \
       struct {                                                                                     \
-        __typeof__(list) all;                                                                      \
+        typeof(list) all;                                                                          \
         int index;                                                                                 \
         bool go;                                                                                   \
       } item##_ = {(list), 0, true};                                                               \
       item##_.go && item##_.index < item##_.all.count; item##_.go = !item##_.go, item##_.index++)  \
-    for (__typeof__(*item##_.all.at) item = item##_.all.at[item##_.index]; item##_.go;             \
+    for (typeof(*item##_.all.at) item = item##_.all.at[item##_.index]; item##_.go;                 \
          item##_.go = false)
 #define INDEX(item) (item##_.index)
 

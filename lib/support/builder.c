@@ -43,7 +43,7 @@ Op build_op(Builder *b, OpSpec spec) {
 }
 
 Builder add_block(Builder *b, Op op, int region, Types arguments) {
-  Block block = mlirBlockCreate(0, NULL, NULL);
+  Block block = mlirBlockCreate(0, nullptr, nullptr);
   EACH (type, arguments)
     mlirBlockAddArgument(block, type, b->location);
   mlirRegionAppendOwnedBlock(mlirOperationGetRegion(op, region), block);
@@ -60,13 +60,13 @@ static Value build_value(Builder *b, OpKind kind, Values operands, Type type, Na
 }
 
 static Value build_plain(Builder *b, OpKind kind, Values operands, Type type) {
-  return build_value(b, kind, operands, type, (NamedAttrs){0});
+  return build_value(b, kind, operands, type, (NamedAttrs){});
 }
 
 Value constant(Builder *b, Type type, Attr element) {
   bool shaped = is_vector(type) || is_tensor(type);
   Attr value = shaped ? mlirDenseElementsAttrSplatGet(type, element) : element;
-  return build_value(b, ARITH_CONSTANT, (Values){0}, type, ATTRS({"value", value}));
+  return build_value(b, ARITH_CONSTANT, (Values){}, type, ATTRS({"value", value}));
 }
 
 Value int_constant(Builder *b, Type type, int64_t value) {
@@ -179,9 +179,9 @@ Builder build_for(Builder *b, Value from, Value to, Value step, Values carried, 
 
 Op build_if(Builder *b, Value condition, Types results, Builder *then, Builder *otherwise) {
   Op op = BUILD(b, SCF_IF, .operands = VALUES(condition), .results = results, .regions = 2);
-  *then = add_block(b, op, 0, (Types){0});
+  *then = add_block(b, op, 0, (Types){});
   if (otherwise)
-    *otherwise = add_block(b, op, 1, (Types){0});
+    *otherwise = add_block(b, op, 1, (Types){});
   return op;
 }
 
@@ -196,7 +196,7 @@ Value pack(Builder *b, Values values) {
 }
 
 Types unpacked_types(Arena *arena, Type packed) {
-  Types types = {0};
+  Types types = {};
   if (!mlirTypeIsATuple(packed))
     PUSH(arena, types, packed);
   else
@@ -232,7 +232,7 @@ Op build_like(Builder *b, Op op, Values operands, Types results) {
 }
 
 Values reapply(Builder *b, Op op, Values operands) {
-  Types results = {0};
+  Types results = {};
   for (int i = 0; i < result_count(op); i++)
     PUSH(b->arena, results,
          with_element(type_of(LAST(operands)), element_of(type_of(result(op, i)))));

@@ -29,7 +29,7 @@ static void describe(Merger *m, Op op, Map *positions) {
   say(m, name_of(op));
   say_number(m, (uintptr_t)operand_count(op));
   for (int i = 0; i < operand_count(op); i++) {
-    int *position = positions ? map_get(positions, operand(op, i).ptr) : NULL;
+    int *position = positions ? map_get(positions, operand(op, i).ptr) : nullptr;
     say_number(m, position ? (uintptr_t)*position : (uintptr_t)operand(op, i).ptr);
   }
   for (intptr_t i = 0, count = mlirOperationGetNumAttributes(op); i < count; i++) {
@@ -41,7 +41,7 @@ static void describe(Merger *m, Op op, Map *positions) {
     describe_definition(m, result(op, i), positions);
   Map own = {.arena = m->arena};
   EACH (block, blocks_of(m->arena, op)) {
-    say(m, NULL);
+    say(m, nullptr);
     for (int i = 0; i < argument_count(block); i++)
       describe_definition(m, argument(block, i), positions ? positions : &own);
     EACH_OP (inner, block)
@@ -51,7 +51,7 @@ static void describe(Merger *m, Op op, Map *positions) {
 
 static void merge_op(Merger *m, Op op, Effect effect) {
   m->key.count = 0;
-  describe(m, op, NULL);
+  describe(m, op, nullptr);
   if (effect == READS) {
     say_number(m, m->era);
     say(m, map_get(&m->last_store, operand(op, 0).ptr));
@@ -90,7 +90,7 @@ static void merge_in_regions(Merger *m, Op root) {
 }
 
 void merge_equal_ops(Context *cx, Op root) {
-  Merger m = {cx->arena, {.arena = cx->arena}, {.arena = cx->arena}, 0, {0}};
+  Merger m = {cx->arena, {.arena = cx->arena}, {.arena = cx->arena}, 0, {}};
   merge_in_regions(&m, root);
 }
 
@@ -103,7 +103,7 @@ static bool has_used_result(Op op) {
 
 /* Returns whether what is left writes anything. */
 static bool erase_dead_in_regions(Arena *arena, Op root) {
-  Ops ops = {0};
+  Ops ops = {};
   EACH (block, blocks_of(arena, root))
     EACH_OP (op, block)
       PUSH(arena, ops, op);

@@ -152,7 +152,7 @@ Value wins(Builder *b, const Contest *c, int rule, Value challenger, Value holde
 }
 
 void merge_candidates(Builder *b, const Contest *c, int rule) {
-  Values all = arguments_of(b->arena, b->block), merged = {0};
+  Values all = arguments_of(b->arena, b->block), merged = {};
   Values x = SLICE(all, 0, all.count / 2), y = SLICE(all, x.count, x.count);
   Value y_is_later = compare_ints(b, SGT, y.at[1], x.at[1]);
   Value y_wins = wins(b, c, rule, y.at[0], x.at[0]), x_wins = wins(b, c, rule, x.at[0], y.at[0]);

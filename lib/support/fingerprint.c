@@ -32,7 +32,7 @@ void note_block(Fingerprint *f, Block block) {
     note_definition(f, argument(block, i));
   EACH_OP (op, block)
     note_op(f, op);
-  note_word(f, NULL);
+  note_word(f, nullptr);
 }
 
 void **slot_of(Map *map, const Fingerprint *f) {

@@ -24,7 +24,7 @@ const char *option_of(Context *cx, const char *key) {
   for (const char *at = cx->options; at && *at; at += strcspn(at, " "), at += strspn(at, " "))
     if (!strncmp(at, key, length) && at[length] == '=')
       return format(cx->arena, "%.*s", (int)strcspn(at + length + 1, " "), at + length + 1);
-  return NULL;
+  return nullptr;
 }
 
 typedef struct {
@@ -42,7 +42,7 @@ static const OpRow op_rows[] = {
 /* From names to rows. It is filled once, and never freed. */
 static Map rows_by_name;
 
-static void index_rows(void) {
+static void index_rows() {
   rows_by_name.arena = arena_create();
   for (const OpRow *row = op_rows; row < op_rows + COUNT(op_rows); row++)
     *map_slot(&rows_by_name, row->name, strlen(row->name)) = (void *)row;
@@ -112,7 +112,7 @@ Block block_of(Value value) {
 
 Block block_around(Block block) {
   Op owner = mlirBlockGetParentOperation(block);
-  return IS_NULL(owner) ? (Block){NULL} : mlirOperationGetBlock(owner);
+  return IS_NULL(owner) ? (Block){nullptr} : mlirOperationGetBlock(owner);
 }
 
 bool is_within(Block inner, Block outer) {
@@ -136,7 +136,7 @@ bool is_defined_in(Value value, Op op) {
 }
 
 Values captures_of(Arena *arena, Op op) {
-  Values captures = {0};
+  Values captures = {};
   Map seen = {.arena = arena};
   EACH (inner, collect_all(arena, op))
     for (int i = 0; i < operand_count(inner); i++) {
@@ -156,7 +156,7 @@ bool has_one_use(Value value) {
 }
 
 Ops users_of(Arena *arena, Value value) {
-  Ops users = {0};
+  Ops users = {};
   for (MlirOpOperand use = mlirValueGetFirstUse(value); !IS_NULL(use);
        use = mlirOpOperandGetNextUse(use))
     PUSH(arena, users, mlirOpOperandGetOwner(use));
@@ -164,7 +164,7 @@ Ops users_of(Arena *arena, Value value) {
 }
 
 Blocks blocks_of(Arena *arena, Op op) {
-  Blocks blocks = {0};
+  Blocks blocks = {};
   for (int i = 0; i < region_count(op); i++)
     for (Block block = body_of(op, i); !IS_NULL(block); block = mlirBlockGetNextInRegion(block))
       PUSH(arena, blocks, block);
@@ -181,14 +181,14 @@ static void collect_into(Arena *arena, Op root, const char *name, Ops *found) {
 }
 
 Ops collect(Arena *arena, Op root, OpKind kind) {
-  Ops found = {0};
+  Ops found = {};
   collect_into(arena, root, kind_name(kind), &found);
   return found;
 }
 
 Ops collect_all(Arena *arena, Op root) {
-  Ops found = {0};
-  collect_into(arena, root, NULL, &found);
+  Ops found = {};
+  collect_into(arena, root, nullptr, &found);
   return found;
 }
 
@@ -204,7 +204,7 @@ Values unpacked(Arena *arena, Value packed) {
   EACH (user, users_of(arena, packed))
     if (kind_of(user) == BUILTIN_CAST)
       return results_of(arena, user);
-  return (Values){0};
+  return (Values){};
 }
 
 Value mapped(const Map *map, Value value) {
@@ -229,9 +229,9 @@ void map_values(Map *map, Values from, Values to) {
 Attr parameter_attr(Op function, const char *list, int i, const char *name) {
   Attr all = attr_of(function, list);
   if (IS_NULL(all) || !mlirAttributeIsAArray(all) || i >= mlirArrayAttrGetNumElements(all))
-    return (Attr){0};
+    return (Attr){};
   Attr one = mlirArrayAttrGetElement(all, i);
   return mlirAttributeIsADictionary(one)
              ? mlirDictionaryAttrGetElementByName(one, mlirStringRefCreateFromCString(name))
-             : (Attr){0};
+             : (Attr){};
 }

@@ -23,10 +23,10 @@ typedef LIST(Block) Blocks;
 #define TYPES(...) LIST_OF(Types, Type, __VA_ARGS__)
 
 /* These take any MLIR handle. */
-#define IS_NULL(handle) ((handle).ptr == NULL)
+#define IS_NULL(handle) ((handle).ptr == nullptr)
 #define SAME(a, b) ((a).ptr == (b).ptr)
-#define NO_VALUE ((Value){NULL})
-#define NO_OP ((Op){NULL})
+#define NO_VALUE ((Value){nullptr})
+#define NO_OP ((Op){nullptr})
 
 typedef struct {
   Location at;
@@ -45,7 +45,7 @@ typedef struct {
 } Context;
 
 /* Reports an error through MLIR's diagnostics, marks the pass failed and returns false. */
-bool fail(Context *cx, Location at, const char *pattern, ...) __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] bool fail(Context *cx, Location at, const char *pattern, ...);
 
 /* The value of one of the pass's options, or NULL. */
 const char *option_of(Context *cx, const char *key);
@@ -110,7 +110,7 @@ static inline Op next_op(Op op) { return IS_NULL(op) ? op : mlirOperationGetNext
 
 /* Types */
 
-#define DYNAMIC INT64_MIN /* MLIR's `?` */
+constexpr int64_t DYNAMIC = INT64_MIN; /* MLIR's `?` */
 
 static inline Type type_of(Value value) { return mlirValueGetType(value); }
 Types types_of(Arena *arena, Values values);

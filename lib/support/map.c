@@ -28,7 +28,7 @@ void **map_slot(Map *map, const void *key, size_t bytes) {
 
 void *map_find(const Map *map, const void *key, size_t bytes) {
   MapEntry *entry = find_entry(map, key, bytes);
-  return entry ? entry->value : NULL;
+  return entry ? entry->value : nullptr;
 }
 
 void *map_get(const Map *map, const void *key) {

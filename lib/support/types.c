@@ -7,7 +7,7 @@
 static MlirStringRef ref(const char *text) { return mlirStringRefCreate(text, strlen(text)); }
 
 Types types_of(Arena *arena, Values values) {
-  Types types = {0};
+  Types types = {};
   EACH (value, values)
     PUSH(arena, types, type_of(value));
   return types;
@@ -23,7 +23,7 @@ Type float_type(Context *cx, int bits) {
 Type vector_type(int64_t lanes, Type element) { return mlirVectorTypeGet(1, &lanes, element); }
 
 Type tensor_type(Ints shape, Type element) {
-  return mlirRankedTensorTypeGet(shape.count, shape.at, element, (Attr){NULL});
+  return mlirRankedTensorTypeGet(shape.count, shape.at, element, (Attr){nullptr});
 }
 
 static bool is_shaped(Type type) { return is_vector(type) || is_tensor(type) || is_buffer(type); }
@@ -46,7 +46,7 @@ Type with_element(Type shaped, Type element) {
 }
 
 Ints dims_of(Arena *arena, Type type) {
-  Ints dims = {0};
+  Ints dims = {};
   for (int i = 0, rank = rank_of(type); i < rank; i++)
     PUSH(arena, dims, mlirShapedTypeGetDimSize(type, i));
   return dims;
@@ -101,7 +101,7 @@ int64_t int_of(Op op, const char *name, int64_t otherwise) {
 }
 
 Ints ints_in(Arena *arena, Attr dense_i64_array) {
-  Ints values = {0};
+  Ints values = {};
   if (!IS_NULL(dense_i64_array) && mlirAttributeIsADenseI64Array(dense_i64_array))
     for (intptr_t i = 0, n = mlirDenseArrayGetNumElements(dense_i64_array); i < n; i++)
       PUSH(arena, values, mlirDenseI64ArrayGetElement(dense_i64_array, i));
@@ -110,7 +110,7 @@ Ints ints_in(Arena *arena, Attr dense_i64_array) {
 
 const char *string_in(Arena *arena, Attr string) {
   if (IS_NULL(string) || !mlirAttributeIsAString(string))
-    return NULL;
+    return nullptr;
   Text text = {.arena = arena};
   append_text(mlirStringAttrGetValue(string), &text);
   return finish_text(&text);
@@ -168,11 +168,11 @@ void add_fastmath(Context *cx, Op op, const char *flag) {
 
 Attr constant_of(Value value) {
   Op op = producer_if(value, ARITH_CONSTANT);
-  Attr attr = IS_NULL(op) ? (Attr){NULL} : attr_of(op, "value");
+  Attr attr = IS_NULL(op) ? (Attr){nullptr} : attr_of(op, "value");
   if (IS_NULL(attr) || !is_shaped(type_of(value)))
     return attr;
   bool is_splat = mlirAttributeIsADenseElements(attr) && mlirDenseElementsAttrIsSplat(attr);
-  return is_splat ? mlirDenseElementsAttrGetSplatValue(attr) : (Attr){NULL};
+  return is_splat ? mlirDenseElementsAttrGetSplatValue(attr) : (Attr){nullptr};
 }
 
 bool match_int(Value value, int64_t *out) {

@@ -35,7 +35,7 @@ int64_t add_constant(Context *cx, Constants *constants, Attr value, Location at)
 }
 
 Constants constants_of(Context *cx, Op module) {
-  Constants constants = {0};
+  Constants constants = {};
   EACH (value, array_of(cx, module, "kopt.constants"))
     add_constant(cx, &constants, value, location_of(module));
   return constants;

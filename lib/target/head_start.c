@@ -25,7 +25,7 @@ static bool has_no_effect(Op op) {
 
 static bool uses_any(Arena *arena, Op op, const Map *values) {
   Values used = operands_of(arena, op);
-  EXTEND(arena, used, region_count(op) ? captures_of(arena, op) : (Values){0});
+  EXTEND(arena, used, region_count(op) ? captures_of(arena, op) : (Values){});
   EACH (value, used)
     if (map_get(values, value.ptr))
       return true;

@@ -47,7 +47,7 @@ static bool is_dynamic(const KoptParameter *p) {
 }
 
 static const char *extents(Arena *arena, const KoptParameter *p) {
-  Strings all = {0};
+  Strings all = {};
   for (int axis = 0; axis < p->rank; axis++)
     PUSH(arena, all,
          p->shape[axis] == KOPT_DYNAMIC ? "?" : format(arena, "%" PRId64, p->shape[axis]));
@@ -84,7 +84,7 @@ static const char *pass_tensor(Wrapper *w, const KoptParameter *p, bool is_resul
 
 static const char *pass_tensors(Wrapper *w, const KoptParameter *all, int count, bool are_results) {
   const char *name = are_results ? "results" : "arguments";
-  Strings tensors = {0};
+  Strings tensors = {};
   for (int i = 0; i < count; i++)
     PUSH(w->arena, tensors, pass_tensor(w, &all[i], are_results, i));
   if (count > 0)
@@ -122,7 +122,7 @@ bool emit_header(Context *cx, Op module, Bytes *out) {
   Arena *arena = cx->arena;
   const char *artifact = artifact_symbol(cx, module);
   Constants constants = constants_of(cx, module);
-  Strings parts = {0};
+  Strings parts = {};
   PUSH(arena, parts,
        format(arena,
               "/* Written by kopt for %s. Link its object file, and kopt's runtime. */\n"

@@ -11,7 +11,7 @@ Ints constant_bits(Arena *arena, Op constant) {
   const char *data = mlirDenseElementsAttrGetRawData(value);
   int width = (int)min_of(bits_of(type), 64);
   size_t bytes = (size_t)ceil_div(width, 8);
-  Ints lanes = {0};
+  Ints lanes = {};
   for (int64_t lane = 0; lane < lanes_of(type); lane++) {
     size_t position = mlirDenseElementsAttrIsSplat(value) ? 0 : (size_t)lane;
     uint64_t bits = 0;
@@ -27,7 +27,7 @@ Ints constant_bits(Arena *arena, Op constant) {
 static bool is_everywhere(Arena *arena, Value value, int64_t number) {
   Op constant = producer_if(value, ARITH_CONSTANT);
   uint64_t mask = UINT64_MAX >> (64 - min_of(bits_of(type_of(value)), 64));
-  EACH (bits, IS_NULL(constant) ? (Ints){0} : constant_bits(arena, constant))
+  EACH (bits, IS_NULL(constant) ? (Ints){} : constant_bits(arena, constant))
     if ((uint64_t)bits != ((uint64_t)number & mask))
       return false;
   return !IS_NULL(constant);

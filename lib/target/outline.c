@@ -36,7 +36,7 @@ typedef struct {
 } Captures;
 
 static Captures sort_captures(Context *cx, Op kernel) {
-  Captures captures = {0};
+  Captures captures = {};
   EACH (value, captures_of(cx->arena, kernel))
     if (is_buffer(type_of(value)))
       PUSH(cx->arena, captures.buffers, value);
@@ -51,7 +51,7 @@ static Captures sort_captures(Context *cx, Op kernel) {
 }
 
 static Ints aliased_buffers(Context *cx, Values buffers, int first) {
-  Ints results = {0}, aliased = {0};
+  Ints results = {}, aliased = {};
   EACH (buffer, buffers)
     PUSH(cx->arena, results, result_behind(buffer));
   EACH (mine, results)
@@ -80,7 +80,7 @@ static void find_head_start(Outliner *o, Values buffers, int first, Kernel *info
 }
 
 static Ints written_buffers(Context *cx, Block body, int count) {
-  Ints written = {0};
+  Ints written = {};
   for (int i = 0; i < count; i++)
     EACH (user, users_of(cx->arena, argument(body, KERNEL_FIRST_PARAMETER + i)))
       if (may_write_memory(user)) {
@@ -145,7 +145,7 @@ static void close_body(Outliner *o, Op kernel, Captures captures, Ops checks) {
   Block body = body_of(kernel, 0);
   Location at = location_of(kernel);
   Map inside = {.arena = cx->arena};
-  Type word = mlirMemRefTypeContiguousGet(int_type(cx, 32), 1, (int64_t[]){1}, (Attr){NULL});
+  Type word = mlirMemRefTypeContiguousGet(int_type(cx, 32), 1, (int64_t[]){1}, (Attr){nullptr});
   Value status = checks.count ? mlirBlockAddArgument(body, word, at) : NO_VALUE;
   EACH (value, captures.buffers)
     map_value(&inside, value, mlirBlockAddArgument(body, type_of(value), at));
@@ -187,7 +187,7 @@ static void move_to_function(Outliner *o, Op kernel, const char *name) {
   Context *cx = o->cx;
   Block body = body_of(kernel, 0);
   Types inputs = types_of(cx->arena, arguments_of(cx->arena, body));
-  Type type = mlirFunctionTypeGet(cx->mlir, inputs.count, inputs.at, 0, NULL);
+  Type type = mlirFunctionTypeGet(cx->mlir, inputs.count, inputs.at, 0, nullptr);
   Builder b = builder_at_end(cx, body_of(o->module, 0), location_of(kernel));
   Op function = BUILD(&b, FUNC_FUNC, .regions = 1,
                       .attrs = ATTRS({"sym_name", string_attr(cx, name)},
@@ -245,7 +245,7 @@ static void outline_kernel(Outliner *o, Op function, Op kernel, bool only_one) {
   bool checked = checks.count > 0;
   if (checked)
     pass_first_message(o, kernel, checks.at[0], &captures);
-  Kernel info = {0};
+  Kernel info = {};
   if (cx->failed || !measure(cx, kernel, captures, checked, &info))
     return;
   close_body(o, kernel, captures, checks);
@@ -257,7 +257,7 @@ static void outline_kernel(Outliner *o, Op function, Op kernel, bool only_one) {
     if (o->kernels.count > 0)
       claim_cores(cx->machine, kernel, captures.buffers, &info);
   }
-  const char *unshared = NULL;
+  const char *unshared = nullptr;
   const char **name = only_one ? &unshared : function_like(o, body_of(kernel, 0), info);
   if (!*name) {
     info.name = *name = fresh_name(o, function);
@@ -269,15 +269,15 @@ static void outline_kernel(Outliner *o, Op function, Op kernel, bool only_one) {
   Attr symbol = mlirFlatSymbolRefAttrGet(cx->mlir, mlirStringRefCreateFromCString(*name));
   Op launch = BUILD(
       &b, KLOOP_LAUNCH, .operands = VALUES(operand(kernel, 0)), .regions = 1,
-      .attrs = ATTRS({"kernel", symbol}, {"checked", checked ? unit_attr(cx) : (Attr){NULL}}));
-  Builder arguments = add_block(&b, launch, 0, (Types){0});
+      .attrs = ATTRS({"kernel", symbol}, {"checked", checked ? unit_attr(cx) : (Attr){nullptr}}));
+  Builder arguments = add_block(&b, launch, 0, (Types){});
   EXTEND(cx->arena, captures.buffers, captures.scalars);
   yield(&arguments, captures.buffers);
   erase_op(kernel);
 }
 
 bool pass_outline(Context *cx, Op module) {
-  Ops kernels = is_lowered(module) ? (Ops){0} : collect(cx->arena, module, KLOOP_KERNEL);
+  Ops kernels = is_lowered(module) ? (Ops){} : collect(cx->arena, module, KLOOP_KERNEL);
   if (kernels.count == 0)
     return true;
   Outliner o = {cx,
@@ -310,7 +310,7 @@ bool pass_outline(Context *cx, Op module) {
 
 Ops kernel_functions(Context *cx, Op module) {
   Kernels kernels = kernels_of(cx, module);
-  Ops functions = {0};
+  Ops functions = {};
   EACH_OP (op, body_of(module, 0))
     if (kind_of(op) == FUNC_FUNC && has_attr(op, "kopt.kernel"))
       PUSH(cx->arena, functions, op);
@@ -323,7 +323,7 @@ Ops kernel_functions(Context *cx, Op module) {
   }
   if (!listed)
     fail(cx, location_of(module), "kopt.kernels does not describe the module's kernels");
-  return listed ? functions : (Ops){0};
+  return listed ? functions : (Ops){};
 }
 
 bool begin_lowering(Context *cx, Op module, Backend backend) {

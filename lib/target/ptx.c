@@ -126,7 +126,7 @@ static int64_t map_field(Context *cx, Op copy, int i, int first) {
 }
 
 Ints number_tile_maps(Context *cx, Op kernel, int first) {
-  Ints all = {0};
+  Ints all = {};
   EACH (copy, collect(cx->arena, kernel, KVECTOR_COPY_BULK)) {
     Ints shape = ints_of(cx->arena, copy, "shape");
     Ints fields =

@@ -12,12 +12,12 @@ static bool is_array(Attr attr) { return !IS_NULL(attr) && mlirAttributeIsAArray
 
 static Attr item_of(Attr array, int i) {
   bool present = is_array(array) && i < mlirArrayAttrGetNumElements(array);
-  return present ? mlirArrayAttrGetElement(array, i) : (Attr){NULL};
+  return present ? mlirArrayAttrGetElement(array, i) : (Attr){nullptr};
 }
 
 Attrs array_of(Context *cx, Op op, const char *name) {
   Attr array = attr_of(op, name);
-  Attrs items = {0};
+  Attrs items = {};
   while (!IS_NULL(item_of(array, items.count)))
     PUSH(cx->arena, items, item_of(array, items.count));
   return items;
@@ -28,7 +28,7 @@ Attr array_attr(Context *cx, Attrs items) {
 }
 
 Attr dictionary_attr(Context *cx, NamedAttrs entries) {
-  LIST(MlirNamedAttribute) named = {0};
+  LIST(MlirNamedAttribute) named = {};
   EACH (entry, entries) {
     MlirIdentifier name = mlirIdentifierGet(cx->mlir, mlirStringRefCreateFromCString(entry.name));
     if (!IS_NULL(entry.value))
@@ -39,7 +39,7 @@ Attr dictionary_attr(Context *cx, NamedAttrs entries) {
 
 Attr entry_of(Attr dictionary, const char *name) {
   if (IS_NULL(dictionary) || !mlirAttributeIsADictionary(dictionary))
-    return (Attr){NULL};
+    return (Attr){nullptr};
   return mlirDictionaryAttrGetElementByName(dictionary, mlirStringRefCreateFromCString(name));
 }
 
@@ -61,7 +61,7 @@ static const char *string_entry(Context *cx, Attr dictionary, const char *name) 
 static Ints ints_entry(Context *cx, Attr dictionary, const char *name) {
   Attr value = entry_of(dictionary, name);
   return !IS_NULL(value) && mlirAttributeIsADenseI64Array(value) ? ints_in(cx->arena, value)
-                                                                 : (Ints){0};
+                                                                 : (Ints){};
 }
 
 char *identifier_for(Arena *arena, const char *text) {
@@ -84,13 +84,13 @@ Attr kernel_attr(Context *cx, Kernel kernel) {
             {"buffers", int_attr(cx, kernel.buffer_count)},
             {"scalars", int_attr(cx, kernel.scalar_count)},
             {"written", ints_attr(cx, kernel.written)}, {"aliased", ints_attr(cx, kernel.aliased)},
-            {"settled", kernel.settled.count ? ints_attr(cx, kernel.settled) : (Attr){NULL}},
-            {"swept", kernel.swept.count ? ints_attr(cx, kernel.swept) : (Attr){NULL}},
-            {"maps", kernel.maps.count ? ints_attr(cx, kernel.maps) : (Attr){NULL}}));
+            {"settled", kernel.settled.count ? ints_attr(cx, kernel.settled) : (Attr){nullptr}},
+            {"swept", kernel.swept.count ? ints_attr(cx, kernel.swept) : (Attr){nullptr}},
+            {"maps", kernel.maps.count ? ints_attr(cx, kernel.maps) : (Attr){nullptr}}));
 }
 
 Kernels kernels_of(Context *cx, Op module) {
-  Kernels kernels = {0};
+  Kernels kernels = {};
   EACH (entry, array_of(cx, module, "kopt.kernels"))
     PUSH(cx->arena, kernels,
          (Kernel){.name = string_entry(cx, entry, "name"),
@@ -134,7 +134,7 @@ static bool can_be_passed(Type type) {
 }
 
 Attr function_attr(Context *cx, Op function, const char *host, bool waits, bool sizes_need_values) {
-  Attr type = attr_of(function, "function_type"), none = {NULL};
+  Attr type = attr_of(function, "function_type"), none = {nullptr};
   Type signature = mlirTypeAttrGetValue(type);
   intptr_t inputs = mlirFunctionTypeGetNumInputs(signature);
   for (intptr_t i = 0; i < inputs + mlirFunctionTypeGetNumResults(signature); i++) {
@@ -200,7 +200,7 @@ static KoptParameter *describe_parameters(Context *cx, Type signature, int count
 }
 
 Functions functions_of(Context *cx, Op module) {
-  Functions functions = {0};
+  Functions functions = {};
   EACH (entry, array_of(cx, module, "kopt.functions")) {
     Attr attr = entry_of(entry, "type");
     if (IS_NULL(attr) || !mlirAttributeIsAType(attr) ||
@@ -225,5 +225,5 @@ Functions functions_of(Context *cx, Op module) {
     };
     PUSH(cx->arena, functions, (Function){signature, string_entry(cx, entry, "host")});
   }
-  return cx->failed ? (Functions){0} : functions;
+  return cx->failed ? (Functions){} : functions;
 }

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static const Folded nothing = {{NULL}, {NULL}};
+static const Folded nothing = {{nullptr}, {nullptr}};
 
 static Folded same_as(Value value) { return (Folded){.value = value}; }
 static Type result_element(Op op) { return element_of(type_of(result(op, 0))); }

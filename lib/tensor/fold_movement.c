@@ -79,7 +79,7 @@ static void write_views(Context *cx, Ops ops, const Map *views) {
 }
 
 bool fold_views(Context *cx, Op module) {
-  Ops moves = {0};
+  Ops moves = {};
   EACH (op, collect_all(cx->arena, module))
     if (is_movement(op) && is_tensor(type_of(result(op, 0))) &&
         !mlirTypeIsAUnrankedTensor(type_of(operand(op, 0))))

@@ -39,15 +39,15 @@ static int64_t divisor_in(Expr expr, int depth) {
   if ((expr->kind == EXPR_DIV || expr->kind == EXPR_MOD) && expr_is_constant(expr->terms.at[1].of))
     return expr->terms.at[1].of->constant;
   int64_t found = 0;
-  EACH (term, depth ? expr->terms : (Terms){0})
+  EACH (term, depth ? expr->terms : (Terms){})
     found = found ? found : divisor_in(term.of, depth - 1);
   return found;
 }
 
 /* The one remainder of `tap` that `valid` allows for this one of `place`, or -1. */
 static int64_t phase_of_tap(Expr valid, Expr place, Expr tap, int64_t stride, int64_t phase) {
-  Expr coarse_place = expr_times(expr_below(NULL, place->extent), stride);
-  Expr coarse_tap = expr_times(expr_below(NULL, tap->extent), stride);
+  Expr coarse_place = expr_times(expr_below(nullptr, place->extent), stride);
+  Expr coarse_tap = expr_times(expr_below(nullptr, tap->extent), stride);
   int64_t found = -1;
   for (int64_t own = 0; own < stride; own++) {
     Exprs at = EXPRS(expr_plus(coarse_place, phase), expr_plus(coarse_tap, own));
@@ -67,7 +67,7 @@ static Expr first_tap(Expr valid, Expr place, Expr tap, int64_t stride) {
   for (int64_t phase = 0; phase < stride; phase++)
     if (start < 0 ||
         phase_of_tap(valid, place, tap, stride, phase) != (start + step * phase) % stride)
-      return NULL;
+      return nullptr;
   return expr_modulo(expr_plus(expr_times(place, step), start), stride);
 }
 
@@ -79,9 +79,9 @@ typedef LIST(Phased) Phases;
 
 /* Thins out each summed axis of `view`, which is an identity at first, that `valid` allows. */
 static Phases thin_out(View *view, Expr valid, Ints summed) {
-  Phases phases = {0};
+  Phases phases = {};
   Exprs whole = view->index;
-  view->index = (Exprs){0};
+  view->index = (Exprs){};
   EXTEND(valid->algebra->arena, view->index, whole);
   EACH (condition, expr_conjuncts(valid)) {
     int64_t stride = divisor_in(condition, MOST_VIEWS);
@@ -115,12 +115,12 @@ static void put_phase_first(View *terms, View *results, int axis, int64_t stride
   Algebra *algebra = terms->valid->algebra;
   Expr extent = terms->extents.at[axis];
   Expr period = expr_constant(algebra, stride);
-  Exprs extents = {0}, index = {0};
+  Exprs extents = {}, index = {};
   EXTEND(algebra->arena, extents, EXPRS(period));
   EXTEND(algebra->arena, extents, terms->extents);
   extents.at[axis + 1] = expr_ceil_div(extent, period);
   View split = start_view(algebra, NO_VALUE, extents);
-  Exprs old = {0};
+  Exprs old = {};
   EXTEND(algebra->arena, old, SLICE(split.at, 1, terms->at.count));
   old.at[axis] = expr_add(expr_times(old.at[axis], stride), split.at.at[0]);
   View moved = view_at(*terms, old);
@@ -140,7 +140,7 @@ Value without_gaps(Builder *b, Algebra *algebra, Op reduce) {
   if (!(kind_of(product) == ARITH_MULF && merge == ARITH_ADDF) &&
       !(kind_of(product) == ARITH_MULI && merge == ARITH_ADDI))
     return NO_VALUE;
-  Exprs extents = {0};
+  Exprs extents = {};
   EXTEND(b->arena, extents, shape_of(algebra, result(product, 0)));
   View view = start_view(algebra, NO_VALUE, extents);
   EXTEND(b->arena, view.index, view.at);
@@ -153,7 +153,7 @@ Value without_gaps(Builder *b, Algebra *algebra, Op reduce) {
     return NO_VALUE;
   View results = start_view(algebra, NO_VALUE, shape_of(algebra, result(reduce, 0)));
   for (int axis = 0, kept = 0; axis < extents.count; axis++)
-    PUSH(b->arena, results.index, ints_find(summed, axis) < 0 ? results.at.at[kept++] : NULL);
+    PUSH(b->arena, results.index, ints_find(summed, axis) < 0 ? results.at.at[kept++] : nullptr);
   EACH (phase, phases)
     put_phase_first(&view, &results, phase.axis + INDEX(phase), phase.stride);
   EACH (axis, summed)

@@ -25,8 +25,8 @@ static Value factor_of(Builder *b, Algebra *algebra, Op op, int side, Ints label
 }
 
 static Value lower_contract(Builder *b, Algebra *algebra, Op op) {
-  Ints labels = ints_of(b->arena, op, "result"), summed = {0};
-  Exprs extents = {0};
+  Ints labels = ints_of(b->arena, op, "result"), summed = {};
+  Exprs extents = {};
   EXTEND(b->arena, extents, shape_of(algebra, result(op, 0)));
   for (int side = 0; side < 2; side++) {
     EACH (label, ints_of(b->arena, op, side == 0 ? "left" : "right")) {
@@ -93,8 +93,8 @@ static void widen_state(Context *cx, Op op, int state) {
 
 static Value lower_reduction(Builder *b, Algebra *algebra, Op op) {
   Values terms = unpacked(b->arena, operand(op, 0)), starts = unpacked(b->arena, operand(op, 1));
-  Types types = unpacked_types(b->arena, type_of(result(op, 0))), wide_types = {0};
-  Ints narrow = {0};
+  Types types = unpacked_types(b->arena, type_of(result(op, 0))), wide_types = {};
+  Ints narrow = {};
   for (int i = 0; i < starts.count; i++)
     if (accumulates_narrowly(op, i))
       PUSH(b->arena, narrow, i);
@@ -121,7 +121,7 @@ static Value lower_reduction(Builder *b, Algebra *algebra, Op op) {
   EACH (state, narrow)
     widen_state(b->cx, plain, (int)state);
 
-  Values results = {0};
+  Values results = {};
   EACH (state, unpack(b, result(plain, 0))) {
     Value rounded = convert(b, ARITH_TRUNCF, state, element_of(types.at[INDEX(state)]));
     PUSH(b->arena, results, in_scan_order(b, algebra, op, rounded, NO_VALUE));

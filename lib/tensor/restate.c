@@ -35,7 +35,7 @@ static bool find_update(Algebra *algebra, Op scatter, View *update, Ints *picked
   Exprs shape = shape_of(algebra, operand(scatter, 2));
   *update = start_view(algebra, NO_VALUE, shape_of(algebra, operand(scatter, 0)));
   EACH (extent, shape)
-    PUSH(arena, update->index, expr_is(extent, 1) ? expr_constant(algebra, 0) : NULL);
+    PUSH(arena, update->index, expr_is(extent, 1) ? expr_constant(algebra, 0) : nullptr);
   EACH (position, unpacked(arena, operand(scatter, 1))) {
     Op iota = producer_if(position, KTENSOR_IOTA);
     int64_t axis = IS_NULL(iota) ? -1 : int_of(iota, "axis", 0);
@@ -45,7 +45,7 @@ static bool find_update(Algebra *algebra, Op scatter, View *update, Ints *picked
     else
       PUSH(arena, *picked, INDEX(position));
   }
-  return exprs_find(update->index, NULL) < 0;
+  return exprs_find(update->index, nullptr) < 0;
 }
 
 Value uniform_integer(Builder *b, Algebra *algebra, Value like, int64_t number) {
@@ -91,7 +91,7 @@ static Value applied(Builder *b, Algebra *algebra, Block body, Values arguments,
 /* A destination in memory is left alone, since it may be updated in place. */
 static Value scatter_as_select(Builder *b, Algebra *algebra, Op scatter) {
   View update;
-  Ints picked = {0};
+  Ints picked = {};
   if (!is_computed(operand(scatter, 0)) || !has_only_arithmetic(body_of(scatter, 0)) ||
       !find_update(algebra, scatter, &update, &picked) || has_no_elements(update.extents))
     return NO_VALUE;
@@ -125,7 +125,7 @@ static bool is_total(Value value) {
 /* Those of `axes` along which the view repeats, if that makes long rows and leaves other axes. */
 static Ints row_axes(Algebra *algebra, Op view_op, Ints axes) {
   View view = read_view(algebra, view_op, point_in(algebra, shape_of(algebra, result(view_op, 0))));
-  Ints repeated = {0};
+  Ints repeated = {};
   Expr length = expr_constant(algebra, 1);
   bool varies = false;
   EACH (axis, axes) {
@@ -136,12 +136,12 @@ static Ints row_axes(Algebra *algebra, Op view_op, Ints axes) {
       length = expr_mul(length, view.extents.at[axis]);
     }
   }
-  return varies && length->high >= SHORTEST_ROW ? repeated : (Ints){0};
+  return varies && length->high >= SHORTEST_ROW ? repeated : (Ints){};
 }
 
 /* The axes of the rows whose totals the terms of `reduce` are made from, or none. */
 static Ints rows_under(Algebra *algebra, Op reduce, Ints axes) {
-  Values seen = {0};
+  Values seen = {};
   PUSH(algebra->arena, seen, operand(reduce, 0));
   Map known = {.arena = algebra->arena};
   for (int next = 0; next < seen.count && next < SEARCHED_OPS; next++) {
@@ -153,11 +153,11 @@ static Ints rows_under(Algebra *algebra, Op reduce, Ints axes) {
       EXTEND(algebra->arena, seen, operands_of(algebra->arena, op));
     Ints rows = kind_of(op) == KTENSOR_VIEW && is_total(operand(op, 0))
                     ? row_axes(algebra, op, axes)
-                    : (Ints){0};
+                    : (Ints){};
     if (rows.count)
       return rows;
   }
-  return (Ints){0};
+  return (Ints){};
 }
 
 Value reduced_like(Builder *b, Op reduce, Value terms, Ints axes) {
@@ -172,7 +172,7 @@ Value reduced_like(Builder *b, Op reduce, Value terms, Ints axes) {
 
 /* A row's totals and its part of the sum can then share a kernel, which reads the row once. */
 static Value reduce_by_rows(Builder *b, Algebra *algebra, Op reduce) {
-  Ints axes = ints_of(b->arena, reduce, "axes"), rest = {0};
+  Ints axes = ints_of(b->arena, reduce, "axes"), rest = {};
   if (axes.count < 2 || has_attr(reduce, "ordered") || !is_tensor(type_of(operand(reduce, 0))))
     return NO_VALUE;
   Ints rows = rows_under(algebra, reduce, axes);

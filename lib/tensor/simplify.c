@@ -33,7 +33,7 @@ static Value constant_like(Simplifier *s, Value model, Attr element) {
 }
 
 static bool fold(Simplifier *s, Op op) {
-  Folded folded = result_count(op) == 1 ? fold_elementwise(op) : (Folded){0};
+  Folded folded = result_count(op) == 1 ? fold_elementwise(op) : (Folded){};
   if (!IS_NULL(folded.constant))
     folded.value = constant_like(s, result(op, 0), folded.constant);
   if (!IS_NULL(folded.value))
@@ -71,7 +71,7 @@ static void hoist_above_broadcast(Simplifier *s, Op op) {
   LIST(View) views = {NEW(arena, View, operand_count(op)), operand_count(op), 0};
   if (!read_operands(s->algebra, op, whole, views.at))
     return;
-  Ints repeated = {0};
+  Ints repeated = {};
   EACH (variable, whole.at) {
     bool varies = expr_is_constant(variable);
     EACH (view, views)
@@ -87,7 +87,7 @@ static void hoist_above_broadcast(Simplifier *s, Op op) {
   if (repeated.count == 0)
     return;
   whole.index = without_axes(arena, whole.at, repeated);
-  Values operands = {0};
+  Values operands = {};
   EACH (view, views) {
     view.at = whole.index;
     view.extents = without_axes(arena, whole.extents, repeated);
@@ -154,7 +154,7 @@ bool pass_simplify(Context *cx, Op module) {
     Builder b = builder_before(cx, op);
     s.b = &b;
     simplify_op(&s, op);
-    s.b = NULL;
+    s.b = nullptr;
   }
   for (int i = s.needless.count - 1; i >= 0; i--)
     erase_op(s.needless.at[i]);

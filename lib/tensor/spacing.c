@@ -62,7 +62,7 @@ static Table table_of_op(Arena *arena, Op op, Table x, Table y) {
   Type type = type_of(result(op, 0));
   if (!x.at || !y.at || (x.count > 1 && y.count > 1 && x.axis != y.axis) || bits_of(type) < 32 ||
       has_fastmath(op, "afn") || has_fastmath(op, "arcp"))
-    return (Table){0};
+    return (Table){};
   Table table = x.count > 1 ? x : y;
   table.at = NEW(arena, double, table.count);
   OpKind kind = kind_of(op);
@@ -73,7 +73,7 @@ static Table table_of_op(Arena *arena, Op op, Table x, Table y) {
     table.at[i] = is_single ? (float)exact : exact;
     bool is_odd = !(fabs(exact) < LARGEST_PLACE) || (exact != 0 && fabs(exact) * LARGEST_PLACE < 1);
     if (is_odd || (must_be_exact && fma(entry(x, i), entry(y, i), -table.at[i]) != 0))
-      return (Table){0};
+      return (Table){};
   }
   return table;
 }
@@ -81,10 +81,10 @@ static Table table_of_op(Arena *arena, Op op, Table x, Table y) {
 static Table table_through_view(Algebra *algebra, Op op, Table source) {
   View view = read_view(algebra, op, point_in(algebra, shape_of(algebra, result(op, 0))));
   if (!source.at || source.count == 1 || !expr_is(view.valid, 1))
-    return (Table){0};
+    return (Table){};
   source.axis = exprs_find(view.at, view.index.at[source.axis]);
   return source.axis >= 0 && expr_is(view.extents.at[source.axis], source.count) ? source
-                                                                                 : (Table){0};
+                                                                                 : (Table){};
 }
 
 static Table table_of_iota(Algebra *algebra, Op op) {
@@ -92,7 +92,7 @@ static Table table_of_iota(Algebra *algebra, Op op) {
   Expr extent = shape_of(algebra, result(op, 0)).at[table.axis];
   if (!expr_is_constant(extent) || extent->constant < 2 || extent->constant > LONGEST_TABLE ||
       bits_of(type_of(result(op, 0))) < 32)
-    return (Table){0};
+    return (Table){};
   table.count = extent->constant;
   table.at = NEW(algebra->arena, double, table.count);
   for (int64_t i = 0; i < table.count; i++)
@@ -108,16 +108,16 @@ static Table table_of(Tabulator *t, Value value) {
     double *number = NEW(arena, double, 1);
     *number = is_float(type_of(value)) ? mlirFloatAttrGetValueDouble(uniform)
                                        : (double)mlirIntegerAttrGetValueInt(uniform);
-    return (Table){isfinite(*number) ? number : NULL, 1, -1};
+    return (Table){isfinite(*number) ? number : nullptr, 1, -1};
   }
   if (IS_NULL(op) || !is_tensor(type_of(value)) || --t->budget < 0)
-    return (Table){0};
+    return (Table){};
   if (kind_of(op) == KTENSOR_IOTA)
     return table_of_iota(t->algebra, op);
   if (kind_of(op) == KTENSOR_VIEW)
     return table_through_view(t->algebra, op, table_of(t, operand(op, 0)));
   if (effect_of(op) != ELEMENTWISE || operand_count(op) > 2)
-    return (Table){0};
+    return (Table){};
   Table first = table_of(t, operand(op, 0));
   return table_of_op(arena, op, first,
                      operand_count(op) == 2 && first.at ? table_of(t, operand(op, 1)) : first);
@@ -152,13 +152,13 @@ static Spacing spacing_of(Table table) {
       if (find_start(table, &spacing))
         return spacing;
     }
-  return (Spacing){0};
+  return (Spacing){};
 }
 
 Value evenly_spaced(Builder *b, Algebra *algebra, Op conversion) {
   Value old = result(conversion, 0);
   Table table = table_of(&(Tabulator){algebra, MOST_OPS}, old);
-  Spacing spacing = table.at ? spacing_of(table) : (Spacing){0};
+  Spacing spacing = table.at ? spacing_of(table) : (Spacing){};
   if (!spacing.period)
     return NO_VALUE;
   const struct {

@@ -34,7 +34,7 @@ static bool is_own_work(Kernel *kernel, Op op) {
 
 static const char *source_ops(Explainer *e, const Site *site) {
   Arena *arena = e->cx->arena;
-  LIST(SourceOp) found = {0};
+  LIST(SourceOp) found = {};
   Map listed = {.arena = arena};
   EACH (op, collect_all(arena, site->kernel->op)) {
     const SourceOp *source = map_get(&e->program->source_ops, place_of(arena, location_of(op)).ptr);
@@ -74,9 +74,9 @@ static double time_yardstick(Explainer *e, KoptProgram *yardstick, KoptValue ret
   double seconds = 0;
   if (kopt_build_return(yardstick, &returned, 1)) {
     Context cx = begin_call(yardstick);
-    Sites sites = {0};
+    Sites sites = {};
     const char *note = "";
-    if (find_sites(&cx, yardstick, (KoptExample){0}, &sites) && sites.count)
+    if (find_sites(&cx, yardstick, (KoptExample){}, &sites) && sites.count)
       seconds = time_site(e, sites.at[0], describe_site(sites.at[0]).schedule, &note);
     release_sites(sites);
     end_call(&cx, true);
@@ -158,7 +158,7 @@ bool kopt_program_explain(KoptProgram *program, KoptExample example, bool measur
     return false;
   Context cx = begin_call(program);
   Explainer e = {&cx, program, .rates.arena = cx.arena};
-  Sites sites = {0};
+  Sites sites = {};
   bool ok =
       find_sites(&cx, program, example, &sites) && explain(&e, sites, measures, observer, user);
   close_lab(&e.lab);

@@ -29,7 +29,7 @@ double final_seconds(const Search *s) {
 }
 
 void hold_final(Search *s, KoptKernelInfo *info) {
-  Trials finalists = {0};
+  Trials finalists = {};
   EACH (trial, s->ranking)
     if (INDEX(trial) < LEADERS && trial->candidate.instance &&
         trial->seconds < fmax(4 * s->standard.seconds, running_time_left(s) / 32))

@@ -14,7 +14,7 @@ static const char *key_of(Lab *lab, const Site *site, Cache *cache) {
   Arena *arena = lab->arena;
   const char *store = store_path(arena, lab->program), *build = build_digest(arena);
   if (!store || !build)
-    return NULL;
+    return nullptr;
   *cache = (Cache){format(arena, "%s.searches", store), MOST_BYTES};
   Bytes sizes = {(const char *)site->values.at, (size_t)site->values.count * sizeof(int64_t)};
   return digest_of(arena, PARTS(bytes_of_text(site->specimen.key), sizes, bytes_of_text(build),
@@ -26,8 +26,8 @@ static const char *key_of(Lab *lab, const Site *site, Cache *cache) {
 History read_history(Lab *lab, const Site *site) {
   Cache cache;
   const char *key = key_of(lab, site, &cache);
-  Parts parts = key && is_private(cache) ? read_entry(lab->arena, cache, key) : (Parts){0};
-  History history = {0};
+  Parts parts = key && is_private(cache) ? read_entry(lab->arena, cache, key) : (Parts){};
+  History history = {};
   if (!parts.count)
     return history;
   memcpy(&history.seconds, parts.at[0].data, sizeof history.seconds);

@@ -16,10 +16,10 @@
 #include <time.h>
 
 enum { MOST_REPEATS = 200 };
-static const int64_t ALL_WORKGROUPS = INT64_C(1) << 48;
-static const double sample_seconds = 400e-6;
+constexpr int64_t ALL_WORKGROUPS = INT64_C(1) << 48;
+constexpr double sample_seconds = 400e-6;
 
-double clock_seconds(void) {
+double clock_seconds() {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
@@ -62,7 +62,7 @@ static DLTensor tensor_like(Lab *lab, Type type, int64_t number) {
 bool mount_site(Lab *lab, const Site *site, KoptError *error) {
   Op function = mlirBlockGetFirstOperation(body_of(site->specimen.module, 0));
   Values parameters = arguments_of(lab->arena, body_of(function, 0));
-  Ints numbers = {0};
+  Ints numbers = {};
   EXTEND(lab->arena, numbers, site->counts);
   EXTEND(lab->arena, numbers, site->values);
   EXTEND(lab->arena, numbers,
@@ -92,7 +92,7 @@ void unmount_site(Lab *lab) {
     free(lab->expected[i]);
   }
   kopt_device_free(lab->device, lab->options.workspace);
-  lab->options = (KoptCallOptions){0};
+  lab->options = (KoptCallOptions){};
   kopt_bytes_free(&lab->specimen);
 }
 
@@ -108,8 +108,8 @@ bool fail_candidate(Candidate *candidate, const char *why) {
 void unload_candidate(Candidate *candidate) {
   kopt_instance_destroy(candidate->instance);
   kopt_artifact_unload(candidate->artifact);
-  candidate->instance = NULL;
-  candidate->artifact = NULL;
+  candidate->instance = nullptr;
+  candidate->artifact = nullptr;
 }
 
 KoptProgram *program_beside(const KoptProgram *program) {
@@ -189,9 +189,10 @@ static bool compile_candidate(Lab *lab, Candidate *candidate, Allowance allowanc
   if (!(candidate->artifact = kopt_program_load(compiler)))
     return fail_candidate(candidate, kopt_program_error(compiler));
   KoptError error;
-  if (!kopt_artifact_sizes(candidate->artifact, 0, lab->arguments, lab->argument_count, NULL, 0,
+  if (!kopt_artifact_sizes(candidate->artifact, 0, lab->arguments, lab->argument_count, nullptr, 0,
                            &candidate->workspace_bytes, &error) ||
-      !(candidate->instance = kopt_instance_create(candidate->artifact, lab->device, NULL, &error)))
+      !(candidate->instance =
+            kopt_instance_create(candidate->artifact, lab->device, nullptr, &error)))
     return fail_candidate(candidate, error.message);
   candidate->compile_seconds = clock_seconds() - start;
   return true;
@@ -219,8 +220,8 @@ double time_runs(Lab *lab, Candidate *candidate, int repeats, int64_t workgroups
     return INFINITY;
   *lab->most_workgroups = workgroups ? workgroups : ALL_WORKGROUPS;
   if (grow_workspace(lab, candidate->workspace_bytes, &error) &&
-      kopt_time(candidate->instance, 0, lab->arguments, lab->argument_count, NULL, 0, &lab->options,
-                repeats, &seconds, &error))
+      kopt_time(candidate->instance, 0, lab->arguments, lab->argument_count, nullptr, 0,
+                &lab->options, repeats, &seconds, &error))
     return fmax(seconds, 1e-10);
   fail_candidate(candidate, error.message);
   return INFINITY;

@@ -37,7 +37,7 @@ typedef struct {
   bool knows_expected;
 } Lab;
 
-double clock_seconds(void);
+double clock_seconds();
 /* An empty program for the same target, with no store and no cache. */
 KoptProgram *program_beside(const KoptProgram *program);
 

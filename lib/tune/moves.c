@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ALL_AXES (~(AxisSet)0)
+constexpr AxisSet ALL_AXES = ~(AxisSet)0;
 
 Space space_of(const Site *site, uint64_t seed) {
   Space space = {site, site->kernel, site->kernel->arena, .random = seed};
@@ -139,7 +139,7 @@ static bool move_between_axes(Space *space, Schedule *schedule) {
     return false;
   Level level = from->level;
   multiply(space, schedule, to, level, level == VECTOR ? from->factor : take_from(space, from));
-  EACH (split, level == VECTOR ? schedule->splits : (Splits){0})
+  EACH (split, level == VECTOR ? schedule->splits : (Splits){})
     if (split.level == VECTOR && !is_same_group(split, to))
       schedule->splits.at[INDEX(split)].factor = 1;
   return true;
@@ -261,7 +261,7 @@ static bool start_anew(Space *space, Schedule *schedule) {
 /* Drops any word that is not a split, or changes its last number. */
 static bool change_word(Space *space, Schedule *schedule) {
   char *text = format(space->arena, "%s", schedule_text(space->arena, *schedule));
-  LIST(char *) words = {0};
+  LIST(char *) words = {};
   for (char *at = text; (at = strchr(at, ' ')); at++)
     if (isalpha((unsigned char)at[1]))
       PUSH(space->arena, words, at);
@@ -271,7 +271,7 @@ static bool change_word(Space *space, Schedule *schedule) {
        *cut = end;
   while (isdigit((unsigned char)cut[-1]))
     cut--;
-  int64_t number = strtoll(cut, NULL, 10);
+  int64_t number = strtoll(cut, nullptr, 10);
   bool up = draw_below(space, 2), drops = cut == end || !draw_below(space, 3);
   number = number < 8 && draw_below(space, 4) ? number + (up ? 1 : -1)
            : up                               ? 2 * number
@@ -310,7 +310,7 @@ static void make_move(Space *space, Schedule *schedule) {
                                                        start_anew};
   for (int tries = 0; tries < 20; tries++) {
     Schedule moved = *schedule;
-    moved.splits = (Splits){0};
+    moved.splits = (Splits){};
     moved.stages.capacity = 0;
     EXTEND(space->arena, moved.splits, schedule->splits);
     if (moves[draw_below(space, COUNT(moves))](space, &moved)) {
@@ -323,7 +323,7 @@ static void make_move(Space *space, Schedule *schedule) {
 /* Gives each group one open digit, so that any factor can change. */
 static void open_groups(Space *space, Schedule *schedule) {
   AxisSet listed = follower_of(schedule->like), open = 0;
-  Splits closed = {0};
+  Splits closed = {};
   EACH (split, schedule->splits)
     open |= split.factor == REST ? set_of(split.axes) : 0;
   EACH (split, schedule->splits) {
@@ -365,7 +365,7 @@ static double points_walked(const Space *space, Schedule schedule) {
 
 bool find_neighbour(Space *space, Schedule schedule, int steps, Schedule *neighbour) {
   *neighbour = schedule;
-  neighbour->splits = (Splits){0};
+  neighbour->splits = (Splits){};
   EXTEND(space->arena, neighbour->splits, schedule.splits);
   open_groups(space, neighbour);
   if (!neighbour->splits.count)
@@ -386,7 +386,7 @@ bool find_stranger(Space *space, Schedule *stranger) {
 const char *essence_of(Arena *arena, Schedule schedule) {
   Splits splits = schedule.splits;
   const char *ranks = "";
-  schedule.splits = (Splits){0};
+  schedule.splits = (Splits){};
   for (Level level = GRID; level < LEVEL_COUNT; level++)
     EACH (split, splits) {
       if (split.level != level)

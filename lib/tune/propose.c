@@ -102,7 +102,7 @@ static bool draw_schedule(Search *s, Schedule *schedule) {
 
 /* Most tries are thrown away, so they are made in an arena of their own. */
 Trial *propose(Search *s) {
-  Trial *trial = NULL;
+  Trial *trial = nullptr;
   Schedule schedule;
   s->space.arena = arena_create();
   for (int tries = 0; !trial && tries < TRIES; tries++) {

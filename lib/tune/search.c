@@ -10,8 +10,8 @@ enum {
   PATIENCE = 400, /* trials without a gain, after which the search is finished */
   LEAST_OPS_ALLOWED = 3000,
 };
-static const double op_seconds = 0.25e-9;   /* that a thread takes at least, on any machine */
-static const double telling_seconds = 1e-3; /* of a launch whose own cost no longer shows */
+constexpr double op_seconds = 0.25e-9;   /* that a thread takes at least, on any machine */
+constexpr double telling_seconds = 1e-3; /* of a launch whose own cost no longer shows */
 
 /* Of two that are about as fast, the simpler is the better parent: a word that does nothing by
  * itself may spoil the next one. */
@@ -130,7 +130,7 @@ static bool is_standard(const Search *s, const Trial *trial) {
 }
 
 static Candidates unloaded_leaders(Search *s) {
-  Candidates candidates = {0};
+  Candidates candidates = {};
   EACH (trial, s->ranking)
     if (INDEX(trial) < LEADERS && !trial->candidate.instance && !is_standard(s, trial))
       PUSH(s->arena, candidates, &trial->candidate);
@@ -139,7 +139,7 @@ static Candidates unloaded_leaders(Search *s) {
 
 /* It may have had luck, or the machine may have slowed since. */
 static void time_leader_again(Search *s) {
-  Trial *leader = s->ranking.count ? s->ranking.at[0] : NULL;
+  Trial *leader = s->ranking.count ? s->ranking.at[0] : nullptr;
   if (!leader || !leader->candidate.instance || leader->seconds > 2 * s->standard.seconds ||
       32 * leader->seconds > time_left(s))
     return;
@@ -168,7 +168,7 @@ static bool run_round(Search *s) {
     if (!*candidate->failure &&
         (!candidate->instance || running_time_left(s) < s->standard.seconds || s->culprit)) {
       unload_candidate(candidate);
-      *seen_slot(s, schedule_in(s, candidate->schedule)) = NULL;
+      *seen_slot(s, schedule_in(s, candidate->schedule)) = nullptr;
       continue;
     }
     double before = best_seconds(s);

@@ -6,8 +6,8 @@
 
 #include <math.h>
 
-enum { LEADERS = 3 };              /* that stay loaded for the final */
-static const double margin = 0.98; /* what counts as faster */
+enum { LEADERS = 3 };           /* that stay loaded for the final */
+constexpr double margin = 0.98; /* what counts as faster */
 
 typedef struct {
   Lab *lab;

@@ -121,7 +121,7 @@ static bool count_of(Walk *w, Value buffer, int64_t *count) {
     return false;
   /* The strides of an argument that is not marked as having any are not looked at. */
   DLTensor seen = *tensor;
-  seen.strides = has_attr(source, "align") ? seen.strides : NULL;
+  seen.strides = has_attr(source, "align") ? seen.strides : nullptr;
   return span_of(&seen, count);
 }
 
@@ -147,7 +147,7 @@ static void size_site(Walk *w, Site *site, double runs) {
   site->runs = runs;
   site->unknown = !is_known  ? "its sizes are not known, or it has a negative stride"
                   : is_empty ? "it is empty at these sizes"
-                             : NULL;
+                             : nullptr;
 }
 
 static void walk_block(Walk *w, Block block, double runs);

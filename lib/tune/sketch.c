@@ -18,7 +18,7 @@ static int64_t draw_from(Sketch *s, Ints choices) {
 
 /* NULL if `axes` holds none. */
 static Dim *any_dim_in(Sketch *s, AxisSet axes) {
-  Dim *found = NULL;
+  Dim *found = nullptr;
   int count = 0;
   EACH (dim, s->dims)
     if (is_subset(dim->set, axes) && !draw_below(s->space, ++count))

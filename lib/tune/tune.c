@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Less time than this is not enough for a round, so smaller shares are pooled. */
-static const double least_seconds = 0.5;
+constexpr double least_seconds = 0.5;
 
 typedef struct {
   Site *site;
@@ -67,7 +67,7 @@ static int compare_weights(const void *a, const void *b) {
 /* Those that are owed time, the heaviest first. */
 static Jobs open_jobs(Tuner *t) {
   double total = 0;
-  Jobs open = {0};
+  Jobs open = {};
   EACH (job, t->jobs)
     total += job->weight;
   EACH (job, t->jobs) {
@@ -82,11 +82,11 @@ static Jobs open_jobs(Tuner *t) {
 
 static void keep(Tuner *t, Records records) {
   const char *wrong =
-      t->store && records.count ? write_records(t->cx->arena, t->store, records) : NULL;
+      t->store && records.count ? write_records(t->cx->arena, t->store, records) : nullptr;
   if (!wrong)
     return;
   warn_user(t->program, nowhere(t->cx), wrong);
-  t->store = NULL; /* one warning is enough */
+  t->store = nullptr; /* one warning is enough */
 }
 
 static bool run_job(Tuner *t, Job *job, double deadline) {
@@ -103,7 +103,7 @@ static bool run_job(Tuner *t, Job *job, double deadline) {
     *record = (Record){record->kernel,
                        record->device,
                        record->sizes,
-                       is_default ? NULL : info->schedule,
+                       is_default ? nullptr : info->schedule,
                        llround(info->default_seconds * 1e9),
                        llround(info->seconds * 1e9),
                        .trials = info->trials,
@@ -125,7 +125,7 @@ static void run_jobs(Tuner *t, Jobs open) {
     owed += job->owed;
   }
   double end = t->start + fmin(fmax(owed, least_seconds), t->tuning->seconds);
-  Records passed_over = {0};
+  Records passed_over = {};
   EACH (job, open) {
     double now = clock_seconds(), left = end - now,
            mine = fmax(left * job->owed / owed, least_seconds);
@@ -166,8 +166,8 @@ static void apply_results(Tuner *t, Sites sites) {
 }
 
 static bool tune(Tuner *t, Sites sites) {
-  Records stored = {0};
-  const char *wrong = t->store ? read_records(t->cx->arena, t->store, &stored) : NULL;
+  Records stored = {};
+  const char *wrong = t->store ? read_records(t->cx->arena, t->store, &stored) : nullptr;
   if (wrong)
     return fail(t->cx, nowhere(t->cx), "%s", wrong);
   add_jobs(t, sites, stored);
@@ -194,7 +194,7 @@ bool kopt_program_tune(KoptProgram *program, KoptExample example, const KoptTuni
              store_path(cx.arena, program),
              clock_seconds(),
              .by_site.arena = cx.arena};
-  Sites sites = {0};
+  Sites sites = {};
   bool ok = find_sites(&cx, program, example, &sites) && tune(&t, sites);
   release_sites(sites);
   return end_call(&cx, ok);

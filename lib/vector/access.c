@@ -17,7 +17,7 @@ static int64_t alignment_at(const Distributor *d, Value buffer, Expr offset) {
 }
 
 static Values address(Distributor *d, Value buffer, Expr offset, Expr mask) {
-  Values parts = {0};
+  Values parts = {};
   PUSH(d->arena, parts, buffer);
   PUSH(d->arena, parts,
        write_offset(&d->writer, &d->b, offset,
@@ -54,7 +54,7 @@ void store_lanes(Distributor *d, Value value, Value buffer, Expr offset, Expr ma
                lanes_of(type_of(value)) * bytes_of(type_of(value)) % BUFFER_ALIGNMENT == 0;
   BUILD(&d->b, KVECTOR_STORE, .operands = VALUES(value, buffer, parts.at[1], parts.at[2]),
         .attrs = ATTRS({"align", alignment_attr(d, parts, offset)},
-                       {"streaming", streaming ? unit_attr(d->b.cx) : (Attr){NULL}}));
+                       {"streaming", streaming ? unit_attr(d->b.cx) : (Attr){nullptr}}));
 }
 
 typedef struct {
@@ -116,7 +116,7 @@ static Span *span_of(Plan *plan, Element element) {
 
 static Lane *add_element(Plan *plan, Element element) {
   void **slot = map_slot(&plan->lanes_at, &element, sizeof element);
-  plan->overlaps |= *slot != NULL;
+  plan->overlaps |= *slot != nullptr;
   if (!*slot) {
     *slot = NEW(plan->d->arena, Lane, 1);
     Span *span = span_of(plan, element);
@@ -146,13 +146,13 @@ static Piece plan_piece(Plan *plan, int number) {
   Point point = point_at(d, plan->digits, number);
   Expr offset = expr_at_piece(d, plan->offset, plan->digits, &point);
   Expr mask = expr_at_piece(d, plan->mask, plan->digits, &point);
-  Expr slope = NULL;
+  Expr slope = nullptr;
   if (plan->lanes > 1) {
     Expr lane = d->old->axes.at[first_axis(plan->digits & d->vectors)].variable;
     slope = expr_slope(offset, lane);
     if (slope && (varies_along_vector(d, slope, plan->digits) ||
                   varies_along_vector(d, expr_sub(offset, expr_mul(slope, lane)), plan->digits)))
-      slope = NULL;
+      slope = nullptr;
     plan->is_contiguous = slope && expr_is(slope, 1);
   }
   /* A mask that is known for each lane just shortens a store. (Given one with a single lane, LLVM
@@ -169,7 +169,7 @@ static Piece plan_piece(Plan *plan, int number) {
     /* Lanes at one address still need an offset each. */
     if (!slope || !expr_is(slope, 0))
       return (Piece){expr_at_lane(d, offset, plan->digits, plan->is_contiguous ? 0 : ALL_LANES),
-                     expr_at_lane(d, mask, plan->digits, ALL_LANES), .elements = NULL};
+                     expr_at_lane(d, mask, plan->digits, ALL_LANES), .elements = nullptr};
   }
   Element *elements = NEW(d->arena, Element, plan->lanes);
   for (int64_t lane = 0; lane < plan->lanes; lane++) {
@@ -211,7 +211,7 @@ static bool fits_aligned(Plan *plan, Element element, Window *window) {
   if (alignment_at(plan->d, plan->buffer, element.base) < width * bytes_of(type_of(plan->buffer)))
     return false;
   for (int64_t i = 0; i < width; i++)
-    wanted += lane_at(plan, element, window->start + i) != NULL;
+    wanted += lane_at(plan, element, window->start + i) != nullptr;
   int64_t size = buffer_size(plan->buffer);
   return wanted == width || (is_load(plan->op) && size != DYNAMIC && size % width == 0 &&
                              (plan->is_contiguous || 2 * wanted >= width));
@@ -252,7 +252,7 @@ static void prefetch_line(Distributor *d, Value buffer, Expr offset) {
 
 void distribute_prefetch(Distributor *d, Op op) {
   prefetch_line(d, share_of(d, operand(op, 0)).pieces.at[0],
-                expr_at_piece(d, read_expr(d->old->algebra, operand(op, 1)), 0, &(Point){0}));
+                expr_at_piece(d, read_expr(d->old->algebra, operand(op, 1)), 0, &(Point){}));
 }
 
 /* A GPU stalls on hints for memory that is not mapped, as may follow the buffer. So there, the last
@@ -295,8 +295,8 @@ static Value access_ragged(Plan *plan, Piece piece, Value value) {
   Expr always = expr_constant(piece.mask->algebra, 1);
   Builder outside = d->b, single;
   Op branch = build_if(&outside, write_condition(&d->writer, &outside, piece.mask),
-                       IS_NULL(value) ? TYPES(type) : (Types){0}, &d->b, &single);
-  Values loaded = {0};
+                       IS_NULL(value) ? TYPES(type) : (Types){}, &d->b, &single);
+  Values loaded = {};
   if (IS_NULL(value))
     PUSH(d->arena, loaded, load_lanes(d, plan->buffer, piece.offset, always, plan->lanes));
   else
@@ -326,7 +326,7 @@ static Value load_spaced(Plan *plan, Piece piece) {
   for (int64_t first = 0; first <= (count - 1) * piece.spacing; first += width) {
     Value loaded = load_lanes(d, plan->buffer, expr_plus(piece.offset, first),
                               expr_constant(piece.mask->algebra, 1), width);
-    Ints wanted = {0};
+    Ints wanted = {};
     for (int64_t at = first; at < first + width; at++) {
       bool is_wanted = at % piece.spacing == 0 && at / piece.spacing < count;
       PUSH(d->arena, wanted, is_wanted ? at / piece.spacing : count);
@@ -368,7 +368,7 @@ static Value load_piece(Plan *plan, const void *scope, Piece piece) {
   if (!piece.elements)
     return load_once(plan, scope, piece.offset, piece.mask, plan->lanes);
   if (scope == plan->buffer.ptr && is_shifted(plan, piece)) {
-    Exprs masks = {0};
+    Exprs masks = {};
     for (int64_t lane = 0; lane < plan->lanes; lane++)
       PUSH(plan->d->arena, masks, piece.elements[lane].mask);
     return load_shifted(plan->d, plan->buffer,
@@ -389,7 +389,7 @@ void distribute_load(Distributor *d, Op op) {
   Plan plan = plan_access(d, op);
   Piece *pieces = plan_pieces(&plan);
   const void *scope = is_stored_to(d->old, access_of(op).buffer) ? op.ptr : plan.buffer.ptr;
-  Values loaded = {0};
+  Values loaded = {};
   for (int i = 0; i < piece_count(d, plan.digits); i++)
     PUSH(d->arena, loaded, load_piece(&plan, scope, pieces[i]));
   set_share(d, result(op, 0), loaded);

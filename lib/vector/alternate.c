@@ -22,7 +22,7 @@ Ops dependent_products(const Pipeline *p) {
   EACH (mma, products)
     fits &= SAME(parent_of(mma), p->loop) &&
             int_of(mma, "threads", 0) > p->kernel->cx->machine->subgroup_size;
-  return fits ? products : (Ops){0};
+  return fits ? products : (Ops){};
 }
 
 /* The same pipeline, with the rings that `mma` reads, or with the others. */
@@ -54,7 +54,7 @@ static Expr leading_threads(const Pipeline *p, Op mma) {
     meets |= (named_axes(op) & axes_at(kernel, SUBGROUP)) != 0;
   if (p->depth < TURNS_RING || groups < 2 || meets || __builtin_popcountll(subgroups) != 1 ||
       tile_size(kernel, subgroups) * lanes != kernel->threads)
-    return NULL;
+    return nullptr;
   return expr_less(kernel->axes.at[first_axis(subgroups)].variable,
                    expr_constant(kernel->algebra, groups / 2 * each / lanes));
 }
@@ -98,7 +98,7 @@ void await_sum(Builder b, Value sum) {
 }
 
 int carried_past(const Pipeline *p, Op first, Op last) {
-  EACH (yielded, has_one_use(result(last, 0)) ? yielded_by(p->arena, p->body) : (Values){0}) {
+  EACH (yielded, has_one_use(result(last, 0)) ? yielded_by(p->arena, p->body) : (Values){}) {
     Value sum = argument(p->body, INDEX(yielded) + 1);
     Op user = has_one_use(sum) ? users_of(p->arena, sum).at[0] : first;
     if (SAME(yielded, result(last, 0)) && SAME(parent_of(user), p->loop) &&

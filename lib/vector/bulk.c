@@ -30,7 +30,7 @@ static bool find_shape(const Pipeline *p, Ring ring, int64_t *length, int64_t *l
 }
 
 static Expr on_host(Kernel *kernel, Expr expr) {
-  Exprs inside = {0}, zeros = {0};
+  Exprs inside = {}, zeros = {};
   EACH (variable, expr->variables)
     if (variable->extent || is_defined_in(variable_value(variable), kernel->op)) {
       PUSH(kernel->arena, inside, variable);
@@ -58,7 +58,7 @@ static Expr start_of(Edge edge) {
 /* The load's offset or mask at (x, y). Its digits count through the box, row by row. */
 static Expr in_box(Kernel *kernel, Access load, Value value, Expr position) {
   AxisSet digits = tile_digits(type_of(load.value));
-  Exprs variables = {0}, extents = {0};
+  Exprs variables = {}, extents = {};
   EACH (level, INTS(REGISTER, SUBGROUP, VECTOR)) {
     EXTEND(kernel->arena, variables, variables_of(kernel, digits & axes_at(kernel, (Level)level)));
     EXTEND(kernel->arena, extents, extents_of(kernel, digits & axes_at(kernel, (Level)level)));

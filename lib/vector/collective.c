@@ -26,7 +26,7 @@ static States states_of(Distributor *d, Values tiles) {
 
 static void set_shares(Distributor *d, Values tiles, States states) {
   EACH (tile, tiles) {
-    Values pieces = {0};
+    Values pieces = {};
     for (int i = 0; i < piece_count(d, states.digits); i++)
       PUSH(d->arena, pieces, states.at[i].at[INDEX(tile)]);
     set_share(d, tile, pieces);
@@ -34,7 +34,7 @@ static void set_shares(Distributor *d, Values tiles, States states) {
 }
 
 static Values widened_state(Distributor *d, Values state, int64_t lanes) {
-  Values wide = {0};
+  Values wide = {};
   EACH (part, state)
     PUSH(d->arena, wide, widened(d, part, lanes));
   return wide;
@@ -47,7 +47,7 @@ static Values state_for(Distributor *d, States states, AxisSet digits, int piece
 }
 
 static Values choose_state(Distributor *d, Expr condition, Values first, Values second) {
-  Values chosen = {0};
+  Values chosen = {};
   Value test = write_condition(&d->writer, &d->b, condition);
   EACH (part, first)
     PUSH(d->arena, chosen,
@@ -56,7 +56,7 @@ static Values choose_state(Distributor *d, Expr condition, Values first, Values 
 }
 
 static Values lanes_in(Distributor *d, Values state, int64_t first, int64_t count) {
-  Values cut = {0};
+  Values cut = {};
   EACH (part, state) {
     Lane lanes[count];
     for (int64_t i = 0; i < count; i++)
@@ -80,9 +80,9 @@ static Values reduce_vector(Distributor *d, Block merge, Values state, int64_t l
 static Values from_thread(Distributor *d, Values state, Expr thread) {
   Value source = write_integer(&d->writer, &d->b, expr_modulo(thread, d->machine->subgroup_size),
                                int_type(d->b.cx, 32));
-  Values taken = {0};
+  Values taken = {};
   EACH (part, state) {
-    Values scalars = {0};
+    Values scalars = {};
     for (int64_t lane = 0; lane < lanes_of(type_of(part)); lane++) {
       Value mine = lane_in(d, part, lane);
       Op shuffle = BUILD(&d->b, KVECTOR_SHUFFLE, .operands = VALUES(mine, source),
@@ -117,7 +117,7 @@ typedef struct {
 } Exchange;
 
 static Expr thread_position(Distributor *d, AxisSet digits) {
-  Exprs indices = {0};
+  Exprs indices = {};
   EACH_AXIS (digit, digits)
     PUSH(d->arena, indices, thread_digit(d, digit));
   return expr_linearize(d->old->algebra, indices, extents_of(d->old, digits));
@@ -131,7 +131,7 @@ static Expr slot_of(Distributor *d, Exchange exchange, int piece, Expr member, i
 
 static void wait_across(Distributor *d, AxisSet digits) {
   Attr members =
-      digits & d->cluster ? int_attr(d->b.cx, tile_size(d->old, d->cluster)) : (Attr){NULL};
+      digits & d->cluster ? int_attr(d->b.cx, tile_size(d->old, d->cluster)) : (Attr){nullptr};
   BUILD(&d->b, KVECTOR_BARRIER, .attrs = ATTRS({"cluster", members}));
   d->reads_other_workgroups |= !IS_NULL(members);
 }
@@ -174,8 +174,8 @@ static Exchange publish(Distributor *d, States states, AxisSet across, int64_t m
   Expr writes = expr_and(is_first_thread_of(d, states.digits),
                          expr_less(own, expr_constant(own->algebra, members)));
   Expr turn = free_turn(d, across, size);
-  Exchange exchange = {{0},
-                       {0},
+  Exchange exchange = {{},
+                       {},
                        across,
                        states.digits & d->threads & ~across,
                        members,
@@ -198,12 +198,12 @@ static Exchange publish(Distributor *d, States states, AxisSet across, int64_t m
 
 /* Across a cluster, `member` must be a constant. */
 static Values published_by(Distributor *d, Exchange exchange, int piece, Expr member) {
-  Values state = {0};
+  Values state = {};
   bool is_remote = exchange.across & d->cluster;
   Expr who = is_remote ? expr_constant(d->old->algebra, 0) : member,
        always = expr_constant(d->old->algebra, 1);
   EACH (buffer, exchange.buffers) {
-    Values scalars = {0};
+    Values scalars = {};
     for (int64_t lane = 0; lane < exchange.lanes; lane++) {
       Value stored = load_lanes(d, buffer, slot_of(d, exchange, piece, who, lane), always, 1);
       if (is_remote)
@@ -299,10 +299,10 @@ static void sweep_registers(Distributor *d, Block merge, States terms, Sweep *sw
 static Values earlier(Distributor *d, Values state, int digit, int64_t step) {
   if (d->old->axes.at[digit].level == LANE)
     return from_thread(d, state, expr_plus(d->thread, -step * d->old->axes.at[digit].stride));
-  Ints mask = {0};
+  Ints mask = {};
   for (int64_t lane = 0; lane < size_of(d->old, digit); lane++)
     PUSH(d->arena, mask, max_of(lane - step, 0));
-  Values moved = {0};
+  Values moved = {};
   EACH (part, state)
     PUSH(d->arena, moved, shuffle_lanes(&d->b, part, part, mask));
   return moved;

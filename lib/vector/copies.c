@@ -53,7 +53,7 @@ static Op only_copy(Op loop) {
 }
 
 void start_copies_together(Context *cx, Op op) {
-  EACH (loop, has_attr(op, "ring") ? (Ops){0} : collect(cx->arena, op, SCF_FOR)) {
+  EACH (loop, has_attr(op, "ring") ? (Ops){} : collect(cx->arena, op, SCF_FOR)) {
     Op store = only_copy(loop);
     if (IS_NULL(store) || !is_plain_copy(read_kernel(cx, op), store))
       continue;

@@ -9,14 +9,14 @@
 
 static Values apply_elementwise(Distributor *d, Op op, Values operands) {
   OpKind kind = kind_of(op);
-  Types types = {0};
+  Types types = {};
   EACH (old, results_of(d->arena, op))
     PUSH(d->arena, types,
          with_element(type_of(LAST(operands)), element_of(piece_type(d, type_of(old)))));
   bool is_cast = kind == ARITH_INDEX_CAST || kind == ARITH_INDEX_CASTUI;
   if (!is_cast && kind != ARITH_SELECT)
     return results_of(d->arena, build_like(&d->b, op, operands, types));
-  Values results = {0};
+  Values results = {};
   if (kind == ARITH_SELECT)
     PUSH(d->arena, results, choose(&d->b, operands.at[0], operands.at[1], operands.at[2]));
   else if (kind == ARITH_INDEX_CASTUI && bits_of(types.at[0]) > bits_of(type_of(operands.at[0])))
@@ -31,7 +31,7 @@ Values apply_merge(Distributor *d, Block merge, Values first, Values second) {
   for (int i = 0; i < argument_count(merge); i++)
     map_value(&values, argument(merge, i),
               i < first.count ? first.at[i] : second.at[i - first.count]);
-  Values operands = {0};
+  Values operands = {};
   EACH_OP (op, merge) {
     operands = operands_of(d->arena, op);
     EACH (used, operands)
@@ -66,12 +66,12 @@ static void distribute_elementwise(Distributor *d, Op op) {
     shares[i] = share_of(d, operand(op, i));
   Values *results = NEW(d->arena, Values, result_count(op));
   for (int piece = 0; piece < shares[0].pieces.count; piece++) {
-    Values operands = {0};
+    Values operands = {};
     for (int i = 0; i < operand_count(op); i++)
       PUSH(d->arena, operands, shares[i].pieces.at[piece]);
     /* Overlapping windows have many pieces in common, which are widened once. */
     bool is_unary = operands.count == 1 && result_count(op) == 1;
-    Recipe recipe = {op.ptr, operands.at[0].ptr, NULL, 0, 0};
+    Recipe recipe = {op.ptr, operands.at[0].ptr, nullptr, 0, 0};
     Value known = is_unary ? recall_made(d, recipe) : NO_VALUE;
     EACH (value, IS_NULL(known) ? apply_elementwise(d, op, operands) : VALUES(known))
       PUSH(d->arena, results[INDEX(value)], is_unary ? keep_made(d, recipe, value) : value);
@@ -85,8 +85,8 @@ static void distribute_broadcast(Distributor *d, Op op) {
   Type type = type_of(source);
   AxisSet digits = tile_digits(type_of(result(op, 0)));
   bool is_expression = !is_tensor(type) && (is_index(type) || is_bool(type));
-  Share share = is_expression ? (Share){0} : share_of(d, source);
-  Values pieces = {0};
+  Share share = is_expression ? (Share){} : share_of(d, source);
+  Values pieces = {};
   for (int i = 0; i < piece_count(d, digits); i++) {
     Point point = point_at(d, digits, i);
     Value piece;
@@ -116,11 +116,11 @@ static void distribute_check(Distributor *d, Op op) {
                       : expr_constant(d->old->algebra, 0);
   if (!expr_is(is_spare, 0))
     holds = binary(&d->b, ARITH_ORI, holds, write_condition(&d->writer, &d->b, is_spare));
-  build_like(&d->b, op, VALUES(holds), (Types){0});
+  build_like(&d->b, op, VALUES(holds), (Types){});
 }
 
 static Values all_pieces(Distributor *d, Values tiles) {
-  Values pieces = {0};
+  Values pieces = {};
   EACH (tile, tiles)
     EXTEND(d->arena, pieces, share_of(d, tile).pieces);
   return pieces;
@@ -137,7 +137,7 @@ static void share_out(Distributor *d, Values tiles, Value *pieces) {
 static void distribute_block(Distributor *d, Block block, Builder inside);
 
 static void distribute_loop(Distributor *d, Op op) {
-  Values operands = operands_of(d->arena, op), bounds = {0};
+  Values operands = operands_of(d->arena, op), bounds = {};
   Values old_arguments = arguments_of(d->arena, body_of(op, 0));
   Exprs ends = read_exprs(d->old->algebra, SLICE(operands, 0, 3));
   int bits = d->writer.narrowest;
@@ -159,14 +159,14 @@ static void distribute_loop(Distributor *d, Op op) {
 }
 
 static void distribute_branch(Distributor *d, Op op) {
-  Types types = {0};
+  Types types = {};
   EACH (tile, results_of(d->arena, op))
     for (int i = 0; i < piece_count(d, tile_digits(type_of(tile))); i++)
       PUSH(d->arena, types, piece_type(d, type_of(tile)));
   Builder then, otherwise;
   bool has_else = !IS_NULL(body_of(op, 1));
   Op branch = build_if(&d->b, share_of(d, operand(op, 0)).pieces.at[0], types, &then,
-                       has_else ? &otherwise : NULL);
+                       has_else ? &otherwise : nullptr);
   distribute_block(d, body_of(op, 0), then);
   if (has_else)
     distribute_block(d, body_of(op, 1), otherwise);
@@ -206,7 +206,7 @@ static void distribute_op(Distributor *d, Op op) {
     set_share(d, result(op, 0), VALUES(kvector_local(d->kernel, type_of(result(op, 0)))));
   } else if (kind == KVECTOR_COMMIT || kind == KVECTOR_WAIT || kind == KVECTOR_FENCE ||
              kind == KVECTOR_REGISTERS) {
-    build_like(&d->b, op, (Values){0}, (Types){0});
+    build_like(&d->b, op, (Values){}, (Types){});
   } else if (kind == ARITH_CONSTANT && is_index(type_of(result(op, 0))) &&
              !is_index_arithmetic(d->old->algebra, result(op, 0))) {
     /* The algebra takes a constant past its bounds for a variable. */
@@ -261,7 +261,7 @@ static void bind_digits(Distributor *d) {
       extents.at[INDEX(extent)] = expr_min(extent, expr_constant(old->algebra, INT32_MAX - 1));
   }
   Exprs indices = expr_delinearize(expr_over(number, members), extents);
-  EACH (index, has_attr(old->op, "backwards") ? indices : (Exprs){0})
+  EACH (index, has_attr(old->op, "backwards") ? indices : (Exprs){})
     indices.at[INDEX(index)] = expr_sub(expr_plus(extents.at[INDEX(index)], -1), index);
   EXTEND(d->arena, indices,
          expr_delinearize(expr_modulo(number, members), extents_of(old, d->cluster)));
@@ -277,7 +277,7 @@ static void bind_digits(Distributor *d) {
 static void keep_barriers_to_team(Distributor *d) {
   remove_attr(d->kernel->op, "team");
   EACH (barrier,
-        d->team < d->old->threads ? collect(d->arena, d->kernel->op, KVECTOR_BARRIER) : (Ops){0})
+        d->team < d->old->threads ? collect(d->arena, d->kernel->op, KVECTOR_BARRIER) : (Ops){})
     if (!SAME(parent_of(barrier), d->kernel->op))
       set_attr(barrier, "threads", int_attr(d->b.cx, d->team));
 }

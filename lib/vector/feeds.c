@@ -9,7 +9,7 @@ enum { SMALL_SLOT = 2048, SMALL_SLOTS = 4 };
 
 Ops outer_cone(const Pipeline *p, Op store) {
   if (IS_NULL(p->loop))
-    return (Ops){0};
+    return (Ops){};
   Values used = operands_of(p->arena, store);
   EACH (op, cone_in(p->kernel, p->body, used, 0))
     EXTEND(p->arena, used, operands_of(p->arena, op));
@@ -54,7 +54,7 @@ Op reader_of(const Pipeline *p, Ring ring, bool last) {
 }
 
 static void add_feed(Roles *r, Op loop) {
-  Feed feed = {pipeline_of(r->old, loop), {0}};
+  Feed feed = {pipeline_of(r->old, loop), {}};
   Pipeline *p = &feed.all;
   if (p->from->low >= 0 && is_free_of_data(r->old, p->from) && is_free_of_data(r->old, p->to))
     find_rings(p, can_produce);

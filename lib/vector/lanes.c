@@ -12,7 +12,7 @@ static Value exchange_blocks(Distributor *d, Value x, Value y, int64_t size, boo
     return known;
   int64_t count = lanes_of(type_of(x));
   int64_t segment = min_of(SEGMENT_BYTES / bytes_of(type_of(x)), count);
-  Ints mask = {0};
+  Ints mask = {};
   for (int64_t lane = 0; lane < count; lane++)
     PUSH(d->arena, mask,
          size >= segment ? (lane & size ? count + lane - size : lane) + (upper ? size : 0)
@@ -35,7 +35,7 @@ static Value column_of(Distributor *d, const Lane *lanes, int64_t count) {
 /* Takes what `source` gives into `partial`, or pairs it with `partial` if that is a source too. */
 static Value blend(Distributor *d, Value partial, bool is_source, Value source, const Lane *lanes,
                    int64_t count) {
-  Ints mask = {0};
+  Ints mask = {};
   for (int64_t i = 0; i < count; i++) {
     int64_t kept = !is_source ? i : SAME(lanes[i].of, partial) ? lanes[i].lane : -1;
     bool is_taken = SAME(lanes[i].of, source) && !SAME(source, partial);
@@ -46,7 +46,7 @@ static Value blend(Distributor *d, Value partial, bool is_source, Value source, 
 
 Value gather_lanes(Distributor *d, const Lane *lanes, int64_t count) {
   Type type = type_of(lanes[0].of);
-  Values sources = {0};
+  Values sources = {};
   bool same_type = true, same_lane = true;
   for (int64_t i = 0; i < count; i++) {
     bool is_new = true;
@@ -63,7 +63,7 @@ Value gather_lanes(Distributor *d, const Lane *lanes, int64_t count) {
     return blend(d, sources.at[0], true, LAST(sources), lanes, count);
   /* Where a thread's vectors are only registers side by side, moving lanes is free. */
   if (!same_type || lanes_of(type) != count || d->machine->max_threads > 1) {
-    Values scalars = {0};
+    Values scalars = {};
     for (int64_t i = 0; i < count; i++)
       PUSH(d->arena, scalars, lane_in(d, lanes[i].of, lanes[i].lane));
     return vector_of(&d->b, scalars);

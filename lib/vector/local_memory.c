@@ -19,7 +19,7 @@ static bool holds_signals(Kernel *kernel, Value buffer) {
 }
 
 static Places find_lifetimes(Kernel *kernel) {
-  Places places = {0};
+  Places places = {};
   Map by_buffer = {.arena = kernel->arena};
   int barriers = 0;
   EACH_OP (op, kernel->body) {

@@ -45,7 +45,7 @@ static int64_t steps_of(Kernel *kernel, Op loop) {
 
 /* Those around `op` and within `outer`, outermost first. */
 static Ops loops_between(Arena *arena, Op outer, Op op) {
-  Ops inward = {0}, outward = {0};
+  Ops inward = {}, outward = {};
   for (Op loop = parent_of(op); !SAME(loop, outer); loop = parent_of(loop))
     if (kind_of(loop) == SCF_FOR)
       PUSH(arena, outward, loop);
@@ -62,7 +62,7 @@ static int64_t steps_within(Kernel *kernel, Op turn, Op sum) {
 }
 
 static Ops sums_in(Kernel *kernel) {
-  Ops sums = {0};
+  Ops sums = {};
   EACH (loop, collect(kernel->arena, kernel->op, SCF_FOR))
     if (carries(loop))
       PUSH(kernel->arena, sums, loop);
@@ -87,13 +87,13 @@ static Expr find_turn(Kernel *kernel, Ops sums, Op access, Expr offset, Region *
     bool is_kernel = SAME(turn, kernel->op);
     Exprs counters = is_kernel ? variables_of(kernel, axes_at(kernel, GRID))
                      : kind_of(turn) == SCF_FOR && !carries(turn) ? EXPRS(counter_of(kernel, turn))
-                                                                  : (Exprs){0};
+                                                                  : (Exprs){};
     region->turn = turn;
     if (counters.count && expr_depends_on(offset, LAST(counters)) &&
         !IS_NULL(region->sum = longest_sum(kernel, sums, turn)))
       return LAST(counters);
     if (is_kernel)
-      return NULL;
+      return nullptr;
   }
 }
 
@@ -115,7 +115,7 @@ static bool measure_box(Kernel *kernel, Expr offset, Exprs inside, Region *regio
   EACH (variable, offset->variables)
     if (is_defined_in(variable_value(variable), kernel->op) && exprs_find(counters, variable) < 0)
       PUSH(arena, counters, variable);
-  LIST(Side) sides = {0};
+  LIST(Side) sides = {};
   EACH (variable, inside) {
     Expr next = expr_replace(offset, EXPRS(variable), EXPRS(expr_constant(kernel->algebra, 1)));
     Expr stride = expr_sub(expr_with_zeros(next, counters), expr_with_zeros(offset, counters));
@@ -150,7 +150,7 @@ static bool find_region(Kernel *kernel, Ops sums, Op op, Region *region) {
   Expr counter = find_turn(kernel, sums, op, offset, region);
   if (!counter)
     return false;
-  Exprs around = variables_of(kernel, tile_axes(kernel)), inside = {0};
+  Exprs around = variables_of(kernel, tile_axes(kernel)), inside = {};
   EACH (loop, loops_between(kernel->arena, region->turn, op))
     PUSH(kernel->arena, around, counter_of(kernel, loop));
   EACH (variable, around)
@@ -172,7 +172,7 @@ static int64_t elements_in(Region region) {
 }
 
 static Regions find_regions(Kernel *kernel) {
-  Regions regions = {0};
+  Regions regions = {};
   Ops sums = sums_in(kernel);
   Map seen = {.arena = kernel->arena};
   EACH (op, collect_all(kernel->arena, kernel->op)) {

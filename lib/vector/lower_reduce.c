@@ -34,7 +34,7 @@ static void read_nodes(Nest *n) {
   Map numbers = {.arena = old->arena};
   EACH_OP (op, old->body) {
     Node node = {op,
-                 {0},
+                 {},
                  op_axes(old, op) & serial,
                  named_axes(op) & serial,
                  .is_sink = effect_of(op) == WRITES};
@@ -65,7 +65,7 @@ static bool *cone_of(const Nest *n, const Scope *s, Ints targets, AxisSet apart)
     needed[i] &= !s->done[i];
     const Node *node = &n->nodes.at[i];
     bool is_apart = node->is_sink && (node->named & apart) && ints_find(targets, i) < 0;
-    EACH (input, needed[i] && !is_apart ? node->inputs : (Ints){0})
+    EACH (input, needed[i] && !is_apart ? node->inputs : (Ints){})
       needed[input] = true;
   }
   return needed;
@@ -120,7 +120,7 @@ static bool resumes_scan(const Nest *n, int digit) {
 }
 
 static Group next_group(const Nest *n, const Scope *s, Ints targets, const bool *needed) {
-  Group group = {0};
+  Group group = {};
   bool *blocked = flags_for(n);
   EACH (node, n->nodes) {
     int i = INDEX(node);
@@ -137,7 +137,7 @@ static Group next_group(const Nest *n, const Scope *s, Ints targets, const bool 
     bool goes_first =
         kind_of(node.op) == KVECTOR_FILL && resumes_scan(n, group.digit) && !resumes_scan(n, digit);
     if (!group.sinks.count || goes_first)
-      group = (Group){digit, {0}, left & s->bound};
+      group = (Group){digit, {}, left & s->bound};
     if (!group.sinks.count || (digit == group.digit && !group.reopened && !(left & s->bound)))
       PUSH(n->old->arena, group.sinks, i);
   }
@@ -197,7 +197,7 @@ static Values resumed_state(const Nest *n, Scope *s, int scan, AxisSet bound) {
 
 /* The nodes whose states the loop carries: its reductions, and the scans along it. */
 static Ints carriers_of(Nest *n, Scope *s, const Scope *inner, Group group, bool *has_scan) {
-  Ints carriers = {0};
+  Ints carriers = {};
   const bool *needed = cone_of(n, inner, group.sinks, axis_bit(group.digit));
   EACH (node, n->nodes) {
     int i = INDEX(node);
@@ -216,7 +216,7 @@ static Ints carriers_of(Nest *n, Scope *s, const Scope *inner, Group group, bool
 }
 
 static Values states_of(const Nest *n, Ints carriers) {
-  Values states = {0};
+  Values states = {};
   EACH (i, carriers)
     EXTEND(n->old->arena, states, n->nodes.at[i].state);
   return states;
@@ -255,7 +255,7 @@ static void build_loop(Nest *n, Scope *s, Group group) {
       inner.before[i] = n->nodes.at[i].state;
       n->nodes.at[i].state = first_state(n, s, n->nodes.at[i].op);
     }
-  Ops sinks = {0};
+  Ops sinks = {};
   EACH (i, group.sinks)
     PUSH(arena, sinks, deciding_op(n, &inner, i, group.digit));
   LoopRange range = narrow_loop(n->old, group.digit, sinks, inner.bound, has_scan);
@@ -334,7 +334,7 @@ bool pass_lower_reduce(Context *cx, Op module) {
     Nest n = {.old = read_kernel(cx, op)};
     n.kernel = begin_kernel(n.old, n.old->axes, FORM_LOOPS, n.old->threads);
     read_nodes(&n);
-    Ints effects = {0};
+    Ints effects = {};
     EACH (node, n.nodes)
       if (effect_of(node.op) == WRITES)
         PUSH(cx->arena, effects, INDEX(node));

@@ -60,7 +60,7 @@ static Expr guard_of_term(Kernel *kernel, Value term, Value identity, bool is_su
 /* An ordered reduction whose steps are `select term, _, state` does nothing without those terms. */
 static bool add_guards_of_steps(Kernel *kernel, Op reduce, Exprs *guards) {
   Reduction parts = reduction_of(kernel->arena, reduce);
-  Exprs found = {0};
+  Exprs found = {};
   Value state = operand(terminator_of(parts.merge), 0);
   for (Op select; !IS_NULL(select = producer_if(state, ARITH_SELECT)); state = operand(select, 2)) {
     Value test = operand(select, 0);
@@ -102,7 +102,7 @@ static void add_guards(Kernel *kernel, Op sink, Exprs *guards) {
  */
 static Expr best_margin(Expr condition, Exprs unknown) {
   return condition->kind == EXPR_NONNEGATIVE ? expr_greatest(condition->terms.at[0].of, unknown)
-                                             : NULL;
+                                             : nullptr;
 }
 
 /* One guard may speak of an element, and another of the step that holds it. */
@@ -112,7 +112,7 @@ static bool is_in_all(Expr condition, Exprs guards, Exprs unknown) {
       continue;
     Expr best = best_margin(condition, unknown);
     bool is_there = false;
-    EACH (part, best ? expr_conjuncts(guard) : (Exprs){0})
+    EACH (part, best ? expr_conjuncts(guard) : (Exprs){})
       is_there |= best_margin(part, unknown) == best;
     if (!is_there)
       return false;
@@ -138,8 +138,8 @@ static bool may_bound_loop(Kernel *kernel, Expr expr, Ops sinks, AxisSet known) 
 
 LoopRange narrow_loop(Kernel *kernel, int digit, Ops sinks, AxisSet known, bool from_start) {
   Axis axis = kernel->axes.at[digit];
-  LoopRange range = {expr_constant(kernel->algebra, 0), axis.extent, {0}};
-  Exprs guards = {0};
+  LoopRange range = {expr_constant(kernel->algebra, 0), axis.extent, {}};
+  Exprs guards = {};
   EACH (sink, sinks)
     add_guards(kernel, sink, &guards);
   Exprs unknown = variables_of(kernel, (axes_at(kernel, SERIAL) | tile_axes(kernel)) & ~known &
@@ -149,7 +149,7 @@ LoopRange narrow_loop(Kernel *kernel, int digit, Ops sinks, AxisSet known, bool 
         !may_bound_loop(kernel, condition, sinks, known & ~axis_bit(digit)))
       continue;
     Expr best = best_margin(condition, unknown);
-    Expr slope = best ? expr_slope(best, axis.variable) : NULL;
+    Expr slope = best ? expr_slope(best, axis.variable) : nullptr;
     if (!slope || !expr_is_constant(slope) || !slope->constant ||
         (from_start && slope->constant > 0))
       continue;

@@ -51,7 +51,7 @@ bool is_stored_in(Arena *arena, Value buffer, Op region) {
 /* The epilogue's loads wait on nothing, so they were placed first, where they would hold their
  * registers throughout the loop. */
 static void sink_past(Context *cx, Op loop) {
-  Ops before = {0};
+  Ops before = {};
   EACH_OP (op, mlirOperationGetBlock(loop)) {
     if (SAME(op, loop))
       break;
@@ -64,7 +64,7 @@ static void sink_past(Context *cx, Op loop) {
     if (is_load(op))
       sinks = !is_stored_in(cx->arena, access_of(op).buffer,
                             is_local(access_of(op).buffer) ? loop : enclosing(loop, KLOOP_KERNEL));
-    EACH (value, sinks ? results_of(cx->arena, op) : (Values){0})
+    EACH (value, sinks ? results_of(cx->arena, op) : (Values){})
       EACH (user, users_of(cx->arena, value)) {
         while (!SAME(mlirOperationGetBlock(user), block))
           user = parent_of(user);
@@ -150,7 +150,7 @@ Ops running_products(const Pipeline *p) {
         !SAME(operand(terminator_of(p->body), (int)mlirBlockArgumentGetArgNumber(sum) - 1),
               result(mma, 0)) ||
         !stays_while_running(p, operand(mma, 1)) || !stays_while_running(p, operand(mma, 3)))
-      return (Ops){0};
+      return (Ops){};
   }
   return products;
 }
@@ -164,7 +164,7 @@ static Expr in_slot(const Pipeline *p, Ring ring, Expr offset, Expr step) {
 }
 
 Copier copier_at(const Pipeline *p, Expr step) {
-  Copier copier = p->scope ? nested_copier(p->scope, (Exprs){0}) : copier_into(p->kernel);
+  Copier copier = p->scope ? nested_copier(p->scope, (Exprs){}) : copier_into(p->kernel);
   bind_expr(&copier, p->step, step);
   return copier;
 }
@@ -244,14 +244,14 @@ static void build_prologue(const Pipeline *p) {
     kvector_barrier(&b);
   reset_signals(p, &b);
   Op loop;
-  Values bounds = {0};
+  Values bounds = {};
   EACH (bound, INTS(0, p->ahead, 1))
     PUSH(p->arena, bounds, index_constant(&b, bound));
-  Builder inside = build_for(&b, bounds.at[0], bounds.at[1], bounds.at[2], (Values){0}, &loop);
+  Builder inside = build_for(&b, bounds.at[0], bounds.at[1], bounds.at[2], (Values){}, &loop);
   Expr step = expr_add(p->from, read_expr(p->kernel->algebra, argument(inside.block, 0)));
   copy_boxes(p, &inside, step);
   fill_step(p, &inside, step, false);
-  yield(&inside, (Values){0});
+  yield(&inside, (Values){});
 }
 
 void read_from_slots(const Pipeline *p, Ring ring) {
@@ -271,7 +271,7 @@ void read_from_slots(const Pipeline *p, Ring ring) {
 static void fill_through_registers(const Pipeline *p, Builder *top, Builder *end) {
   Ahead ahead = ahead_at(p, expr_plus(p->step, p->ahead));
   EACH (ring, p->rings)
-    EACH (op, ring.is_copy ? (Ops){0} : needed_for(p, VALUES(access_of(ring.store).value)))
+    EACH (op, ring.is_copy ? (Ops){} : needed_for(p, VALUES(access_of(ring.store).value)))
       if (is_load(op))
         make_ahead(p, &ahead, top, results_of(p->arena, op));
   EACH (ring, p->rings)
@@ -288,7 +288,7 @@ void await_products(const Pipeline *p, Builder *end, bool run_on) {
   bool is_opaque = has_opaque_matrices(end->cx->machine), is_deep = is_opaque || run_on;
   Builder after = builder_after(end->cx, p->loop);
   if (run_on)
-    kvector_await(end, (Values){0}, p->products.count);
+    kvector_await(end, (Values){}, p->products.count);
   EACH (mma, p->products) {
     set_attr(mma, "async", unit_attr(end->cx));
     Value sum = is_deep ? result(p->loop, (int)mlirBlockArgumentGetArgNumber(operand(mma, 0)) - 1)
@@ -316,7 +316,7 @@ static void run_together(Pipeline *p) {
   wait_for_copies(p, &after, 0);
   wait_for_copies(p, &top, p->ahead - 1);
   BUILD(&top, KVECTOR_BARRIER,
-        .attrs = ATTRS({"fenced", p->rings.count ? (Attr){NULL} : unit_attr(cx)}));
+        .attrs = ATTRS({"fenced", p->rings.count ? (Attr){nullptr} : unit_attr(cx)}));
   copy_boxes(p, &top, expr_plus(p->step, p->ahead));
   wait_for_boxes(p, &top, p->step);
   fill_step(p, p->products.count ? &end : &top, expr_plus(p->step, p->ahead), true);

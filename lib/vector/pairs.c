@@ -40,7 +40,7 @@ static const Pipeline *channel_of(Pipelines channels, Op mma) {
     if (is_own)
       return &channels.at[INDEX(channel)];
   }
-  return NULL;
+  return nullptr;
 }
 
 static Expr always(const Pipeline *p) { return expr_constant(p->kernel->algebra, 1); }
@@ -145,7 +145,7 @@ static Op place_to_rotate(const Pipeline *p, Pair pair) {
 }
 
 bool read_in_pairs(const Pipeline *p, Pipelines channels) {
-  Ops products = IS_NULL(p->loop) || channels.count != 2 ? (Ops){0} : dependent_products(p);
+  Ops products = IS_NULL(p->loop) || channels.count != 2 ? (Ops){} : dependent_products(p);
   if (!products.count)
     return false;
   Pair pair = {products.at[0], products.at[1], channel_of(channels, products.at[0]),

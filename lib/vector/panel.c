@@ -54,7 +54,7 @@ static AxisSet padded_digits(const Source *s) {
         continue;
       Expr slope = condition->kind == EXPR_NONNEGATIVE
                        ? expr_slope(condition->terms.at[0].of, variable)
-                       : NULL;
+                       : nullptr;
       is_tail &= slope && slope->high < 0;
       digits |= axis_bit(digit);
     }
@@ -70,7 +70,7 @@ static int64_t length_of(const Kernel *kernel, Ints digits) {
 
 /* Digits that lie side by side in the source, outermost first, until they make enough vectors. */
 static Ints contiguous_run(const Source *s, AxisSet among) {
-  Ints run = {0};
+  Ints run = {};
   for (int64_t length = 1; length % s->lanes && length < LONG_RUN * s->lanes;) {
     int next = -1;
     EACH_AXIS (digit, among)
@@ -80,7 +80,7 @@ static Ints contiguous_run(const Source *s, AxisSet among) {
     if (next < 0)
       break;
     Ints inner = run;
-    run = (Ints){0};
+    run = (Ints){};
     PUSH(s->kernel->arena, run, next);
     EXTEND(s->kernel->arena, run, inner);
     length *= size_of(s->kernel, next);
@@ -99,7 +99,7 @@ static int add_digit(Kernel *old, Panel *panel, Axes *axes, Expr extent, Level l
 
 static void add_run(Kernel *old, Panel *panel, Axes *axes, Ints digits, int64_t width,
                     Level level) {
-  Run run = {0};
+  Run run = {};
   Expr length = expr_constant(old->algebra, 1), step = expr_constant(old->algebra, width);
   EACH (digit, digits) {
     PUSH(old->arena, run.old, digit);
@@ -113,7 +113,7 @@ static void add_run(Kernel *old, Panel *panel, Axes *axes, Ints digits, int64_t 
 /* In its readers' order, but for the digits that the copy's own vectors run along. */
 static void lay_out(const Source *s, Panel *panel, Ints innermost, int bytes) {
   Kernel *kernel = s->kernel;
-  Ints order = {0};
+  Ints order = {};
   for (int i = innermost.count - 1; i >= 0; i--)
     PUSH(kernel->arena, order, innermost.at[i]);
   EACH (level, INTS(VECTOR, REGISTER, SERIAL))
@@ -158,7 +158,7 @@ Panel plan_panel(Kernel *old, Op stage, Ops cone, Axes *axes) {
                         : left & axes_at(old, REGISTER))
     if (tile_size(old, unrolled | axis_bit(digit)) <= UNROLLED_COPIES)
       unrolled |= axis_bit(digit);
-  Panel panel = {0};
+  Panel panel = {};
   for (left &= ~unrolled; left;) {
     int digit = outermost_of(&s, left, padded);
     add_run(old, &panel, axes, INTS(digit), 1, REGISTER);
@@ -168,7 +168,7 @@ Panel plan_panel(Kernel *old, Op stage, Ops cone, Axes *axes) {
     add_run(old, &panel, axes, run, width, vector ? REGISTER : VECTOR);
   EACH_AXIS (digit, unrolled | vector)
     add_run(old, &panel, axes, INTS(digit), size_of(old, digit), old->axes.at[digit].level);
-  lay_out(&s, &panel, vector ? (Ints){0} : run, bytes_of(type_of(result(stage, 0))));
+  lay_out(&s, &panel, vector ? (Ints){} : run, bytes_of(type_of(result(stage, 0))));
   return panel;
 }
 
@@ -195,7 +195,7 @@ AxisSet lay_out_row(Kernel *kernel, Op stage, Expr *offset, int64_t *size) {
 
 void walk_panel(const Panel *panel, Kernel *old, Kernel *kernel, Copier *copier, Builder *b) {
   EACH (run, panel->runs) {
-    Exprs extents = {0};
+    Exprs extents = {};
     EACH (digit, run.old)
       PUSH(b->arena, extents, old->axes.at[digit].extent);
     Expr position =

@@ -34,7 +34,7 @@ static void add_clamps(Kernel *kernel, Expr offset, Clamps *clamps) {
     add_clamps(kernel, term.of, clamps);
   if (offset->kind != EXPR_MIN && offset->kind != EXPR_MAX)
     return;
-  Exprs from = {0}, to = {0};
+  Exprs from = {}, to = {};
   EACH (inner, *clamps) {
     PUSH(kernel->arena, from, inner.clamp);
     PUSH(kernel->arena, to, inner.inside);
@@ -122,7 +122,7 @@ typedef struct {
 static Interior interior_of(Kernel *kernel, Block block) {
   Interior interior = {.test = expr_constant(kernel->algebra, 1)};
   bool predicates = machine_has(kernel->cx->machine, HAS_PREDICATION);
-  Edges edges = {0};
+  Edges edges = {};
   EACH_OP (op, block)
     find_edges(kernel, op, &edges);
   EACH (clamp, edges.clamps)
@@ -141,7 +141,7 @@ static Interior interior_of(Kernel *kernel, Block block) {
          !expr_depends_on_any(condition, variables_of(kernel, axes_at(kernel, VECTOR)))))
       continue;
     Expr least = expr_least(condition->terms.at[0].of, across);
-    Expr test = least ? expr_and(interior.test, expr_nonnegative(least)) : NULL;
+    Expr test = least ? expr_and(interior.test, expr_nonnegative(least)) : nullptr;
     if (!test || expr_is(test, 0))
       continue;
     interior.test = test;
@@ -169,7 +169,7 @@ static void copy_loop(Kernel *kernel, Copier *copier, Builder *b, Op op, bool pe
   Op loop;
   Builder inside = build_for(b, operands.at[0], operands.at[1], operands.at[2],
                              SLICE(operands, 3, operands.count - 3), &loop);
-  Copier inner = nested_copier(copier, (Exprs){0});
+  Copier inner = nested_copier(copier, (Exprs){});
   bind_values(&inner, arguments_of(b->arena, body_of(op, 0)), arguments_of(b->arena, inside.block));
   yield(&inside, peel_block(kernel, &inner, &inside, body_of(op, 0), peels));
   bind_values(copier, results_of(b->arena, op), results_of(b->arena, loop));
@@ -188,7 +188,7 @@ static Values peel_ops(Kernel *kernel, Copier *copier, Builder *b, Interior inte
   Builder inner, edge;
   Value test = write_condition(copier->writer, b, copy_expr(copier, interior.test));
   Op branch = build_if(b, test, types_of(b->arena, values), &inner, &edge);
-  Copier unmasked = nested_copier(copier, (Exprs){0}), masked = nested_copier(copier, (Exprs){0});
+  Copier unmasked = nested_copier(copier, (Exprs){}), masked = nested_copier(copier, (Exprs){});
   EACH (condition, interior.conditions)
     bind_expr(&unmasked, condition, expr_constant(kernel->algebra, 1));
   EACH (clamp, interior.clamps)
@@ -203,7 +203,7 @@ static Values peel_ops(Kernel *kernel, Copier *copier, Builder *b, Interior inte
 }
 
 static bool meets_edge(Kernel *kernel, Interior interior, Op op) {
-  Edges edges = {0};
+  Edges edges = {};
   find_edges(kernel, op, &edges);
   EACH (condition, edges.conditions)
     if (exprs_find(interior.conditions, condition) >= 0)
@@ -225,8 +225,8 @@ static bool peels_loops_apart(Kernel *kernel, Interior interior, Ops ops) {
 }
 
 static Values peel_block(Kernel *kernel, Copier *copier, Builder *b, Block block, bool peels) {
-  Interior interior = peels ? interior_of(kernel, block) : (Interior){0};
-  Ops ops = {0};
+  Interior interior = peels ? interior_of(kernel, block) : (Interior){};
+  Ops ops = {};
   EACH_OP (op, block)
     PUSH(b->arena, ops, op);
   if (interior.conditions.count && !peels_loops_apart(kernel, interior, ops))
@@ -264,7 +264,7 @@ static void peel_select(Kernel *kernel, Op select) {
   EACH (condition, expr_conjuncts(is_negated ? expr_not(mask) : mask)) {
     Expr least = condition->kind == EXPR_NONNEGATIVE && is_free_of_data(kernel, condition)
                      ? expr_least(condition->terms.at[0].of, across)
-                     : NULL;
+                     : nullptr;
     if (!least)
       return;
     test = expr_and(test, expr_nonnegative(least));

@@ -26,7 +26,7 @@ static void arrive(Builder *b, Value signals, Expr number, Expr wanted, bool cop
   IndexWriter writer = index_writer(b->arena, b->block);
   Values place = write_indices(&writer, b, EXPRS(number, wanted));
   BUILD(b, KVECTOR_SIGNAL, .operands = VALUES(signals, place.at[0], place.at[1]),
-        .attrs = ATTRS({"copies", copies ? unit_attr(b->cx) : (Attr){NULL}}));
+        .attrs = ATTRS({"copies", copies ? unit_attr(b->cx) : (Attr){nullptr}}));
 }
 
 static Expr lap_at(const Pipeline *p, Expr step) {
@@ -120,7 +120,7 @@ static Expr tile_at(const Roles *r, Expr number) {
 static TileLoop begin_tiles(const Roles *r, Builder *b) {
   TileLoop t = {.copier = copier_into(r->kernel)};
   Values bounds = write_indices(t.copier.writer, b, EXPRS(r->workgroup, r->tiles, r->stride));
-  Values places = {0};
+  Values places = {};
   while (places.count < r->feeds.count)
     PUSH(r->arena, places, zero_of(b, int_type(r->cx, 16)));
   t.b = build_for(b, bounds.at[0], bounds.at[1], bounds.at[2], places, &t.loop);
@@ -129,7 +129,7 @@ static TileLoop begin_tiles(const Roles *r, Builder *b) {
   Expr number = read_expr(r->old->algebra, argument(t.b.block, 0));
   t.round = expr_div(number, r->stride);
   Exprs extents = extents_of(r->old, axes_at(r->old, GRID));
-  EACH (extent, r->residents ? extents : (Exprs){0})
+  EACH (extent, r->residents ? extents : (Exprs){})
     extents.at[INDEX(extent)] = expr_min(extent, expr_constant(extent->algebra, MOST_TILES));
   Exprs indices = expr_delinearize(tile_at(r, number), extents);
   int next = 0;
@@ -140,7 +140,7 @@ static TileLoop begin_tiles(const Roles *r, Builder *b) {
 }
 
 static void end_tiles(const Roles *r, TileLoop *t) {
-  Values places = {0};
+  Values places = {};
   EACH (feed, r->feeds) {
     Expr steps = copy_expr(&t->copier, expr_sub(feed.all.to, feed.all.from));
     Expr next = expr_add(t->places.at[INDEX(feed)], expr_max(steps, expr_times(steps, 0)));
@@ -155,8 +155,8 @@ Builder only_where(Builder b, Expr condition) {
   Builder then;
   if (expr_is(condition, 1))
     return b;
-  build_if(&b, write_condition(&writer, &b, condition), (Types){0}, &then, NULL);
-  yield(&then, (Values){0});
+  build_if(&b, write_condition(&writer, &b, condition), (Types){}, &then, nullptr);
+  yield(&then, (Values){});
   return builder_before(b.cx, terminator_of(then.block));
 }
 
@@ -174,7 +174,8 @@ static void fill_slots(const Roles *r, TileLoop *t, Feed feed, Expr place) {
   Expr from = copy_expr(&t->copier, feed.all.from), to = copy_expr(&t->copier, feed.all.to);
   Expr one = expr_constant(r->old->algebra, 1);
   Values bounds = write_indices(t->copier.writer, &t->b, EXPRS(from, to, one));
-  Builder b = build_for(&t->b, bounds.at[0], bounds.at[1], bounds.at[2], (Values){0}, &(Op){NULL});
+  Builder b =
+      build_for(&t->b, bounds.at[0], bounds.at[1], bounds.at[2], (Values){}, &(Op){nullptr});
   Expr step = read_expr(r->old->algebra, argument(b.block, 0));
   EACH (channel, feed.channels) {
     channel.scope = &t->copier;
@@ -189,7 +190,7 @@ static void fill_slots(const Roles *r, TileLoop *t, Feed feed, Expr place) {
       if (has_rings(&channel, copies))
         arrive(&b, channel.full, slot_at(&channel, step), one, copies);
   }
-  yield(&b, (Values){0});
+  yield(&b, (Values){});
 }
 
 static void build_producer(const Roles *r, Builder *outside) {
@@ -335,7 +336,7 @@ static void begin_roles(Roles *r) {
     r->stride = expr_constant(old->algebra, r->residents * machine->cores);
     r->workgroups = expr_min(r->tiles, r->stride);
   }
-  Axes axes = {0};
+  Axes axes = {};
   EACH (axis, old->axes) {
     axis.level = axis.level == GRID ? SERIAL : axis.level;
     PUSH(r->arena, axes, axis);
@@ -376,12 +377,12 @@ bool split_roles(Kernel *old) {
   build_signals(&r, &b);
   IndexWriter writer = index_writer(r.arena, b.block);
   Expr reads = expr_less(r.subgroup, expr_constant(old->algebra, r.reader_subgroups));
-  build_if(&b, write_condition(&writer, &b, reads), (Types){0}, &readers, &producer);
+  build_if(&b, write_condition(&writer, &b, reads), (Types){}, &readers, &producer);
   trade_registers(&r, &readers, &producer);
   build_producer(&r, &producer);
   build_readers(&r, &readers);
-  yield(&readers, (Values){0});
-  yield(&producer, (Values){0});
+  yield(&readers, (Values){});
+  yield(&producer, (Values){});
   finish_kernel(r.kernel, old);
   return true;
 }

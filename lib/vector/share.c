@@ -19,7 +19,7 @@ int64_t lane_count(const Distributor *d, AxisSet digits) {
 }
 
 Point point_at(const Distributor *d, AxisSet digits, int piece) {
-  Point point = {{0}};
+  Point point = {};
   int weight = piece_count(d, digits);
   EACH_AXIS (digit, digits & d->registers) {
     weight /= (int)size_of(d->old, digit);
@@ -67,7 +67,7 @@ Value widened(Distributor *d, Value piece, int64_t lanes) {
     return piece;
   if (!IS_NULL(constant_of(piece)))
     return constant_piece(d, constant_of(piece), vector_type(lanes, type_of(piece)));
-  Recipe recipe = {"splat", piece.ptr, NULL, lanes, 0};
+  Recipe recipe = {"splat", piece.ptr, nullptr, lanes, 0};
   Value known = recall_made(d, recipe);
   return IS_NULL(known) ? keep_made(d, recipe, splat(&d->b, piece, lanes)) : known;
 }
@@ -75,7 +75,7 @@ Value widened(Distributor *d, Value piece, int64_t lanes) {
 Value lane_in(Distributor *d, Value piece, int64_t lane) {
   if (!is_vector(type_of(piece)))
     return piece;
-  Recipe recipe = {"lane", piece.ptr, NULL, lane, 0};
+  Recipe recipe = {"lane", piece.ptr, nullptr, lane, 0};
   Value known = recall_made(d, recipe);
   return IS_NULL(known) ? keep_made(d, recipe, lane_of(&d->b, piece, lane)) : known;
 }
@@ -89,7 +89,7 @@ static Expr variable_like(Distributor *d, Expr old, Value value) {
 
 void set_share(Distributor *d, Value old, Values pieces) {
   Share *share = NEW(d->arena, Share, 1);
-  *share = (Share){tile_digits(type_of(old)), {0}};
+  *share = (Share){tile_digits(type_of(old)), {}};
   EXTEND(d->arena, share->pieces, pieces);
   map_put(&d->shares, old.ptr, share);
   if (!share->digits && !is_buffer(type_of(old)) &&
@@ -119,7 +119,7 @@ Share share_of(Distributor *d, Value old) {
     piece = write_integer(&d->writer, &d->b,
                           expr_substitute(read_expr(d->old->algebra, old), &d->exprs),
                           piece_type(d, type));
-  Share share = {0};
+  Share share = {};
   PUSH(d->arena, share.pieces, piece);
   return share;
 }
@@ -127,12 +127,12 @@ Share share_of(Distributor *d, Value old) {
 /* The share that a variable stands for, if `kvector.index` makes it. */
 static const Share *data_behind(const Distributor *d, Expr variable) {
   Op op = producer_if(variable_value(variable), KVECTOR_INDEX);
-  return IS_NULL(op) ? NULL : map_get(&d->shares, operand(op, 0).ptr);
+  return IS_NULL(op) ? nullptr : map_get(&d->shares, operand(op, 0).ptr);
 }
 
 Expr expr_at_piece(Distributor *d, Expr expr, AxisSet digits, const Point *point) {
   expr = expr_substitute(expr, &d->exprs);
-  Exprs from = {0}, to = {0};
+  Exprs from = {}, to = {};
   EACH_AXIS (digit, digits & d->registers)
     if (expr_depends_on(expr, d->old->axes.at[digit].variable)) {
       PUSH(d->arena, from, d->old->axes.at[digit].variable);
@@ -167,7 +167,7 @@ static Value lane_numbers(Distributor *d, int64_t lanes) {
   for (int32_t i = 0; i < lanes; i++)
     numbers[i] = i;
   Type type = vector_type(lanes, int_type(d->b.cx, 32));
-  Recipe recipe = {"numbers", NULL, NULL, lanes, 0};
+  Recipe recipe = {"numbers", nullptr, nullptr, lanes, 0};
   Value known = recall_made(d, recipe);
   if (!IS_NULL(known))
     return known;
@@ -178,7 +178,7 @@ static Value lane_numbers(Distributor *d, int64_t lanes) {
 }
 
 Expr expr_at_lane(Distributor *d, Expr expr, AxisSet digits, int64_t lane) {
-  Exprs from = {0}, to = {0};
+  Exprs from = {}, to = {};
   EACH (variable, expr->variables) {
     if (!is_along_vector(d, variable, digits))
       continue;

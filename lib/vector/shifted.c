@@ -10,13 +10,13 @@ enum { WORD_BITS = 32 };
 
 /* The elements after the buffer's last whole vector, and then zeros. */
 static Value last_elements(Distributor *d, Value buffer, int64_t lanes) {
-  Recipe recipe = {"last", buffer.ptr, NULL, lanes, 0};
+  Recipe recipe = {"last", buffer.ptr, nullptr, lanes, 0};
   Value known = recall_made(d, recipe);
   if (!IS_NULL(known))
     return known;
   int64_t size = buffer_size(buffer), at = size - size % lanes;
   Algebra *algebra = d->old->algebra;
-  Values elements = {0};
+  Values elements = {};
   for (int64_t width = lanes / 2; width; width /= 2) {
     if (at + width > size)
       continue;
@@ -33,7 +33,7 @@ static Value last_elements(Distributor *d, Value buffer, int64_t lanes) {
 
 static Values words_of(Distributor *d, Value vector) {
   Value cast = as_vector_of(d, vector, int_type(d->b.cx, WORD_BITS));
-  Values words = {0};
+  Values words = {};
   for (int64_t i = 0; i < lanes_of(type_of(cast)); i++)
     PUSH(d->arena, words, lane_in(d, cast, i));
   return words;
@@ -99,7 +99,7 @@ Value load_shifted(Distributor *d, Value buffer, Expr offset, Exprs masks) {
   Value all = cut_out(d, words, expr_times(expr_modulo(offset, lanes), bytes_of(element)), element);
   if (is_even)
     return all;
-  Values kept = {0};
+  Values kept = {};
   EACH (each, masks)
     PUSH(d->arena, kept,
          choose(&d->b, write_condition(&d->writer, &d->b, each), lane_in(d, all, INDEX(each)),

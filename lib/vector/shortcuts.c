@@ -8,7 +8,7 @@
 enum { MANY_ELEMENTS = 16 };
 
 /* Roundings of an f32 of this size are still far from subnormal. */
-static const double TINY = 0x1p-90;
+constexpr double TINY = 0x1p-90;
 
 static Value all_lanes(Distributor *d, Value flags) {
   Value all = lane_in(d, flags, 0);
@@ -38,7 +38,7 @@ static void divide_by_common(Distributor *d, Op op, Value divisor) {
   Type type = type_of(divisors.pieces.at[0]);
   bool is_single = bits_of(type) == 32;
   int64_t lanes = lane_count(d, dividends.digits);
-  Values factors = {0}, rests = {0}, products = {0}, quotients = {0};
+  Values factors = {}, rests = {}, products = {}, quotients = {};
   Value are_normal = NO_VALUE, one = float_constant(b, type, 1);
   EACH (piece, divisors.pieces) {
     Value reciprocal = binary(b, ARITH_DIVF, one, piece);
@@ -52,7 +52,7 @@ static void divide_by_common(Distributor *d, Op op, Value divisor) {
     PUSH(d->arena, factors, widened(d, choose(b, is_normal, reciprocal, one), lanes));
     PUSH(d->arena, rests, widened(d, choose(b, is_normal, one, piece), lanes));
   }
-  Values own_rests = {0};
+  Values own_rests = {};
   EACH (dividend, dividends.pieces) {
     Point point = point_at(d, dividends.digits, INDEX(dividend));
     int64_t at = piece_at(d, divisors.digits, &point);
@@ -123,10 +123,10 @@ static Value quick_quotient(Builder *b, Value x, Value y, bool any_divisor, Valu
 
 static Values divide_pieces(Distributor *d, Values dividends, Values divisors) {
   Builder *b = &d->b, fast, exact;
-  Values refined = {0}, quotients = {0};
+  Values refined = {}, quotients = {};
   Value are_usual = NO_VALUE, is_right;
   /* The sigmoid of a long sum overflows often, and the slow division would hold up the products. */
-  bool any_divisor = d->subgroup != NULL;
+  bool any_divisor = d->subgroup != nullptr;
   EACH (dividend, dividends) {
     PUSH(d->arena, refined,
          quick_quotient(b, dividend, divisors.at[INDEX(dividend)], any_divisor, &is_right));
@@ -144,7 +144,7 @@ static Values divide_pieces(Distributor *d, Values dividends, Values divisors) {
 /* Operands and quotients are all alive at the test, so a large share takes several. */
 static void divide_together(Distributor *d, Op op) {
   Share dividends = share_of(d, operand(op, 0));
-  Values divisors = share_of(d, operand(op, 1)).pieces, quotients = {0};
+  Values divisors = share_of(d, operand(op, 1)).pieces, quotients = {};
   int64_t lanes = lane_count(d, dividends.digits);
   int each = divisors.count * lanes > 2L * MANY_ELEMENTS ? (int)ceil_div(MANY_ELEMENTS, lanes)
                                                          : divisors.count;
@@ -182,7 +182,7 @@ static bool is_likely_small(Distributor *d, Op op) {
 /* Both sides give the same bits. */
 static void try_series(Distributor *d, Op op) {
   Builder *b = &d->b, near, far;
-  Values pieces = share_of(d, operand(op, 0)).pieces, series = {0}, general = {0};
+  Values pieces = share_of(d, operand(op, 0)).pieces, series = {}, general = {};
   Value sizes = unary(b, MATH_ABSF, pieces.at[0]);
   EACH (piece, SLICE(pieces, 1, pieces.count - 1))
     sizes = binary(b, ARITH_MAXIMUMF, sizes, unary(b, MATH_ABSF, piece));
@@ -222,7 +222,7 @@ static void skip_zeros(Distributor *d, Op op, Value are_zero) {
   Value all = NO_VALUE;
   EACH (piece, share_of(d, are_zero).pieces)
     all = IS_NULL(all) ? piece : binary(&d->b, ARITH_ANDI, all, piece);
-  Values pieces = share_of(d, operand(op, 0)).pieces, differences = {0};
+  Values pieces = share_of(d, operand(op, 0)).pieces, differences = {};
   Op branch = build_if(&d->b, all, types_of(d->arena, pieces), &skipped, &made);
   EACH (piece, share_of(d, operand(op, 1)).pieces)
     PUSH(d->arena, differences, binary(&made, ARITH_SUBF, pieces.at[INDEX(piece)], piece));

@@ -42,7 +42,7 @@ typedef struct {
 typedef LIST(Touch) Touches;
 
 static Touches touches_of(Arena *arena, Op kernel) {
-  Touches touches = {0};
+  Touches touches = {};
   EACH (op, collect_all(arena, kernel))
     EACH (used, operands_of(arena, op))
       if (is_buffer(type_of(used)) && !is_defined_in(used, kernel))
@@ -150,7 +150,7 @@ static void find_launches(Context *cx, Block block, Launches *launches) {
     if (kind_of(op) == KLOOP_KERNEL && form_of(op) == FORM_THREADS) {
       place_kernel(cx, launches, fence, op);
     } else if (!only_prepares(op)) {
-      EACH (inner, has_prefix(op, "scf.") ? blocks_of(cx->arena, op) : (Blocks){0})
+      EACH (inner, has_prefix(op, "scf.") ? blocks_of(cx->arena, op) : (Blocks){})
         find_launches(cx, inner, launches);
       fence = launches->count;
     }
@@ -162,9 +162,9 @@ static void find_launches(Context *cx, Block block, Launches *launches) {
 /* Ends the block of `b` with an `if`, and continues in its first block. Returns the other. */
 static Builder branch_below(Builder *b, Value x, int64_t bound) {
   Builder then, otherwise;
-  build_if(b, compare_ints(b, SLT, x, int_constant(b, type_of(x), bound)), (Types){0}, &then,
+  build_if(b, compare_ints(b, SLT, x, int_constant(b, type_of(x), bound)), (Types){}, &then,
            &otherwise);
-  yield(b, (Values){0});
+  yield(b, (Values){});
   *b = then;
   return otherwise;
 }
@@ -173,12 +173,12 @@ static Builder branch_below(Builder *b, Value x, int64_t bound) {
 static void move_member(Builder *b, Op member, Value workgroup, Value thread, int64_t threads) {
   if (constant_operand(member, 1) < threads) {
     Builder spare = branch_below(b, thread, constant_operand(member, 1));
-    yield(&spare, (Values){0});
+    yield(&spare, (Values){});
   }
   Block body = body_of(member, 0);
   mlirValueReplaceAllUsesOfWith(argument(body, 0), workgroup);
   mlirValueReplaceAllUsesOfWith(argument(body, 1), thread);
-  yield(b, (Values){0});
+  yield(b, (Values){});
   EACH_OP (op, body)
     if (!SAME(op, terminator_of(body)))
       mlirOperationMoveBefore(op, terminator_of(b->block));
@@ -217,7 +217,7 @@ bool pass_fuse_sideways(Context *cx, Op module) {
     bool is_planned = false;
     EACH_OP (op, body_of(function, 0))
       is_planned |= kind_of(op) == KLOOP_WORKSPACE;
-    Launches launches = {0};
+    Launches launches = {};
     if (!is_planned)
       find_launches(cx, body_of(function, 0), &launches);
     EACH (launch, launches)

@@ -56,7 +56,7 @@ typedef struct {
 } Shared;
 
 static Shared *rarest_operand(Arena *arena, const Map *rarest, Op op) {
-  Shared *found = NULL;
+  Shared *found = nullptr;
   EACH (used, operands_of(arena, op)) {
     Shared *shared = map_get(rarest, producer(used).ptr);
     found = shared && (!found || shared->uses < found->uses) ? shared : found;
@@ -68,7 +68,7 @@ static Shared *rarest_operand(Arena *arena, const Map *rarest, Op op) {
  * uses are the most, so they should pass: the sums that share one of them go together. */
 static void group_sums(Arena *arena, Block block) {
   Map rarest = {.arena = arena};
-  LIST(Shared *) groups = {0};
+  LIST(Shared *) groups = {};
   EACH_OP (op, block) {
     if (result_count(op) != 1 || effect_of(op) == TERMINATOR)
       continue;
@@ -82,7 +82,7 @@ static void group_sums(Arena *arena, Block block) {
       PUSH(arena, shared->sums, op);
     } else if (is_vector(type_of(result(op, 0)))) {
       if (users.count > 1)
-        *(shared = NEW(arena, Shared, 1)) = (Shared){users.count, {0}};
+        *(shared = NEW(arena, Shared, 1)) = (Shared){users.count, {}};
       map_put(&rarest, op.ptr, shared);
     }
   }
@@ -126,7 +126,7 @@ void sink_terms(Distributor *d, Block block) {
     return;
   if (machine->max_threads == 1)
     group_sums(arena, block);
-  Steps steps = {0};
+  Steps steps = {};
   Map step_of = {.arena = arena};
   EACH_OP (op, block) {
     Step *step = NEW(arena, Step, 1);

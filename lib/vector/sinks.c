@@ -21,7 +21,7 @@ static AxisSet folded_digits(const Nest *n, Op reduce) {
 static Values identity_of(Scope *s, Op op) {
   if (!is_rescaled(op))
     return copies_of(&s->copier, &s->b, reduction_of(s->b.arena, op).starts);
-  Values zero = {0};
+  Values zero = {};
   PUSH(s->b.arena, zero, zero_of(&s->b, element_of(type_of(result(op, 0)))));
   return zero;
 }
@@ -29,14 +29,14 @@ static Values identity_of(Scope *s, Op op) {
 Values first_state(const Nest *n, Scope *s, Op op) {
   Values state = identity_of(s, op);
   AxisSet digits = op_axes(n->old, op) & tile_axes(n->old) & ~folded_digits(n, op);
-  EACH (start, is_scan(op) ? (Values){0} : state)
+  EACH (start, is_scan(op) ? (Values){} : state)
     state.at[INDEX(start)] = broadcast_to(n->kernel, &s->b, start, digits);
   return state;
 }
 
 Values reduce_into(const Nest *n, Scope *s, Op op, Values terms, Values starts, AxisSet digits) {
   Reduction parts = reduction_of(s->b.arena, op);
-  Types types = is_scan(op) ? types_of(s->b.arena, terms) : (Types){0};
+  Types types = is_scan(op) ? types_of(s->b.arena, terms) : (Types){};
   EXTEND(s->b.arena, types, types_of(s->b.arena, starts));
   parts.rescaled = parts.sparse = false;
   parts.terms = terms;
@@ -74,10 +74,10 @@ static void clear_fill(const Nest *n, Scope s, const Node *fill, AxisSet loops) 
       EXPRS(expr_constant(n->old->algebra, 0), axis.extent, expr_constant(n->old->algebra, 1));
   Values bounds = write_indices(s.copier.writer, &s.b, ends);
   Scope inner = {.copier = nested_copier(&s.copier, EXPRS(axis.variable))};
-  inner.b = build_for(&s.b, bounds.at[0], bounds.at[1], bounds.at[2], (Values){0}, &(Op){NULL});
+  inner.b = build_for(&s.b, bounds.at[0], bounds.at[1], bounds.at[2], (Values){}, &(Op){nullptr});
   bind_values(&inner.copier, VALUES(axis.value), VALUES(argument(inner.b.block, 0)));
   clear_fill(n, inner, fill, loops & (loops - 1));
-  yield(&inner.b, (Values){0});
+  yield(&inner.b, (Values){});
 }
 
 static Value filled_value(const Nest *n, Scope *s, const Node *fill) {
@@ -108,7 +108,7 @@ void begin_sink(const Nest *n, Scope *s, Node *node) {
     node->state = first_state(n, s, node->op);
   } else if (kind_of(node->op) == KVECTOR_FILL) {
     if (!node->state.count || is_still_read(n, s, node)) {
-      node->state = (Values){0};
+      node->state = (Values){};
       PUSH(s->b.arena, node->state, kvector_local(n->kernel, type_of(result(node->op, 0))));
     }
     /* Others may still be reading what it held before. */
@@ -122,7 +122,7 @@ void end_sink(const Nest *n, Scope *s, Node *node) {
   if (is_reduce(node->op)) {
     Reduction parts = reduction_of(s->b.arena, node->op);
     AxisSet left = named_axes(node->op) & tile_axes(n->old) & ~folded_digits(n, node->op);
-    Values starts = left ? identity_of(s, node->op) : (Values){0};
+    Values starts = left ? identity_of(s, node->op) : (Values){};
     EACH (start, starts)
       starts.at[INDEX(start)] = broadcast_to(n->kernel, &s->b, start,
                                              tile_digits(type_of(parts.starts.at[INDEX(start)])));
@@ -140,8 +140,7 @@ void end_sink(const Nest *n, Scope *s, Node *node) {
 static Value with_earlier_blocks(const Nest *n, Scope *s, const Node *scan, Value sum) {
   AxisSet open = scan->named & s->bound;
   for (const Scope *around = s; open; around = around->outer) {
-    EACH (earlier,
-          open & axis_bit(around->digit) ? around->before[scan - n->nodes.at] : (Values){0})
+    EACH (earlier, open & axis_bit(around->digit) ? around->before[scan - n->nodes.at] : (Values){})
       sum = binary(&s->b, ARITH_ADDF,
                    broadcast_to(n->kernel, &s->b, earlier, tile_digits(type_of(sum))), sum);
     open &= ~axis_bit(around->digit);

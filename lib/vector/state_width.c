@@ -96,12 +96,12 @@ static Values picked_values(Arena *arena, Reduction parts, int part) {
   EACH (user, users) {
     bool orders = kind_of(user) == ARITH_CMPI && int_of(user, "predicate", 0) < ULT;
     if (!orders && !SAME(user, pick))
-      return (Values){0};
+      return (Values){};
     for (int i = operand_count(user) - 2; i < operand_count(user); i++)
       if (!SAME(operand(user, i), a) && !SAME(operand(user, i), b))
-        return (Values){0};
+        return (Values){};
   }
-  Values values = {0};
+  Values values = {};
   if (!IS_NULL(pick) && SAME(mlirOperationGetBlock(pick), parts.merge) &&
       has_one_use(result(pick, 0)) && (SAME(operand(pick, 1), a) || SAME(operand(pick, 1), b)))
     EXTEND(arena, values, VALUES(a, b, result(pick, 0)));
@@ -142,7 +142,7 @@ static void narrow_position(Kernel *kernel, Op op, int part) {
 }
 
 void fit_state_widths(Context *cx, Op op) {
-  Kernel *kernel = NULL;
+  Kernel *kernel = nullptr;
   EACH (reduce, collect(cx->arena, op, KLOOP_REDUCE)) {
     int count = reduction_of(cx->arena, reduce).results.count;
     if (count == 1 && cx->machine->max_threads > 1)

@@ -53,14 +53,14 @@ typedef struct {
 } Copy;
 
 static int64_t stride_in(Expr offset, Axis axis) {
-  Expr slope = offset ? expr_slope(offset, axis.variable) : NULL;
+  Expr slope = offset ? expr_slope(offset, axis.variable) : nullptr;
   return slope && expr_is_constant(slope) && slope->constant ? llabs(slope->constant) : INT64_MAX;
 }
 
 static Copy plan_copy(Kernel *kernel, Op stage, Axes *axes) {
   const Machine *machine = kernel->cx->machine;
   Copy copy = {.cone = cone_of_values(kernel, VALUES(operand(stage, 0)), named_axes(stage))};
-  Expr source = NULL;
+  Expr source = nullptr;
   int64_t width = 1, size = 1;
   EACH (op, copy.cone) {
     if (named_axes(op) && kind_of(op) != KLOOP_STAGE)
@@ -117,14 +117,14 @@ static Copy plan_copy(Kernel *kernel, Op stage, Axes *axes) {
 
 /* Makes the cone again, with the stage's digits read off the new ones. */
 static Copier copy_cone(Kernel *old, Kernel *kernel, Copier *outer, Builder *b, Copy copy) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH (digit, copy.order)
     PUSH(b->arena, extents, expr_constant(old->algebra, old->axes.at[digit].extent->high));
   Expr position = expr_linearize(old->algebra, variables_of(kernel, copy.digits),
                                  extents_of(kernel, copy.digits));
   /* Threads past the end repeat the start. */
   position = expr_mod(position, expr_product(old->algebra, extents));
-  Copier copier = nested_copier(outer, (Exprs){0});
+  Copier copier = nested_copier(outer, (Exprs){});
   EACH (index, expr_delinearize(position, extents)) {
     Axis axis = old->axes.at[copy.order.at[INDEX(index)]];
     bind_values(&copier, VALUES(axis.value), VALUES(write_index(copier.writer, b, index)));
@@ -179,7 +179,7 @@ static Op expand_stage(Kernel *old, Kernel *kernel, Copier *copier, Builder *b, 
   Layout layout = copy && copy->panel.offset ? (Layout){copy->panel.offset, copy->panel.size}
                                              : layout_of(old, stage);
   Copier writing =
-      copy ? copy_cone(old, kernel, copier, b, *copy) : nested_copier(copier, (Exprs){0});
+      copy ? copy_cone(old, kernel, copier, b, *copy) : nested_copier(copier, (Exprs){});
   b->location = location_of(stage);
   AxisSet around = loops_around_stage(old, stage);
   Value stored =
@@ -193,8 +193,8 @@ static Op expand_stage(Kernel *old, Kernel *kernel, Copier *copier, Builder *b, 
                    old->threads;
   Op fill = BUILD(b, KVECTOR_FILL, .operands = operands,
                   .results = TYPES(local_type(b->cx, type_of(stored), layout.size)),
-                  .attrs = ATTRS({"private", is_private ? unit_attr(b->cx) : (Attr){NULL}},
-                                 {"accumulates", around ? unit_attr(b->cx) : (Attr){NULL}}));
+                  .attrs = ATTRS({"private", is_private ? unit_attr(b->cx) : (Attr){nullptr}},
+                                 {"accumulates", around ? unit_attr(b->cx) : (Attr){nullptr}}));
   Value offset = write_index(copier->writer, b, copy_expr(copier, layout.offset));
   Value loaded = kloop_load(b, result(fill, 0), offset, bool_constant(b, true));
   bind_values(copier, VALUES(result(stage, 0)),
@@ -246,7 +246,7 @@ static void tile_local(Context *cx, Op op, Ops stages) {
   Kernel *kernel = begin_kernel(old, axes, FORM_DIGITS, old->threads);
   Copier copier = copier_between(old, kernel);
   Builder b = builder_at_end(cx, kernel->body, location_of(op));
-  Ops reads = {0};
+  Ops reads = {};
   EACH_OP (inner, old->body)
     if (kind_of(inner) == KLOOP_STAGE) {
       const Copy *copy = map_get(&copies, inner.ptr);

@@ -23,7 +23,7 @@ static Type piece_type(const Unroller *u, Type type, int index) {
 }
 
 Types piece_types(const Unroller *u, Type type) {
-  Types types = {0};
+  Types types = {};
   if (!is_wide(u, type))
     PUSH(u->b.arena, types, type);
   else
@@ -35,13 +35,13 @@ Types piece_types(const Unroller *u, Type type) {
 Values pieces_of(Unroller *u, Value value) {
   if (map_get(&u->joined, value.ptr))
     return operands_of(u->b.arena, producer(value));
-  Values pieces = {0};
+  Values pieces = {};
   if (!is_wide(u, type_of(value))) {
     PUSH(u->b.arena, pieces, value);
     return pieces;
   }
   EACH (type, piece_types(u, type_of(value))) {
-    Ints lanes = {0};
+    Ints lanes = {};
     for (int64_t i = 0; i < lanes_of(type); i++)
       PUSH(u->b.arena, lanes, INDEX(type) * u->width + i);
     PUSH(u->b.arena, pieces, shuffle_lanes(&u->b, value, value, lanes));
@@ -69,7 +69,7 @@ static Value concatenate(Builder *b, Values pieces) {
   int half = pieces.count / 2;
   Value front = concatenate(b, SLICE(pieces, 0, half));
   Value back = concatenate(b, SLICE(pieces, half, pieces.count - half));
-  Ints lanes = {0};
+  Ints lanes = {};
   for (int64_t i = 0; i < lanes_of(type_of(front)) + lanes_of(type_of(back)); i++)
     PUSH(b->arena, lanes, i);
   return shuffle_lanes(b, front, back, lanes);
@@ -97,10 +97,10 @@ Rows operands_by_piece(Unroller *u, Op op, int count) {
 
 void repeat_for_pieces(Unroller *u, Op op, int count) {
   Arena *arena = u->b.arena;
-  Values old = results_of(arena, op), joined = {0};
+  Values old = results_of(arena, op), joined = {};
   Values *results = NEW(arena, Values, old.count);
   EACH (operands, operands_by_piece(u, op, count)) {
-    Types types = {0};
+    Types types = {};
     EACH (value, old)
       PUSH(arena, types, piece_type(u, type_of(value), INDEX(operands)));
     Op piece = build_like(&u->b, op, operands, types);
@@ -113,14 +113,14 @@ void repeat_for_pieces(Unroller *u, Op op, int count) {
 }
 
 static Values all_pieces(Unroller *u, Values values) {
-  Values pieces = {0};
+  Values pieces = {};
   EACH (value, values)
     EXTEND(u->b.arena, pieces, pieces_of(u, value));
   return pieces;
 }
 
 static Types all_piece_types(Unroller *u, Values values) {
-  Types types = {0};
+  Types types = {};
   EACH (value, values)
     EXTEND(u->b.arena, types, piece_types(u, type_of(value)));
   return types;
@@ -137,7 +137,7 @@ static void hand_over(Unroller *u, Values old, Values pieces) {
 }
 
 static void unroll_arguments(Unroller *u, Block block, Location location) {
-  Values old = arguments_of(u->b.arena, block), pieces = {0};
+  Values old = arguments_of(u->b.arena, block), pieces = {};
   EACH (type, all_piece_types(u, old))
     PUSH(u->b.arena, pieces, mlirBlockAddArgument(block, type, location));
   u->b = builder_before(u->b.cx, mlirBlockGetFirstOperation(block));

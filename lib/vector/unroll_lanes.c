@@ -18,7 +18,7 @@ static void push_lanes(Arena *arena, Lanes *lanes, Value piece) {
 }
 
 static Lanes lanes_in(Unroller *u, Values values) {
-  Lanes lanes = {0};
+  Lanes lanes = {};
   EACH (value, values) {
     EACH (piece, pieces_of(u, value))
       push_lanes(u->b.arena, &lanes, piece);
@@ -34,7 +34,7 @@ static Value scalar_of(Builder *b, Lane lane) {
 static Value gather(Builder *b, Lanes lanes) {
   Value first = lanes.at[0].value, second = first;
   bool shuffles = true, is_whole = lanes.count == lanes_of(type_of(first));
-  Ints mask = {0};
+  Ints mask = {};
   EACH (lane, lanes) {
     if (SAME(second, first))
       second = lane.value;
@@ -45,7 +45,7 @@ static Value gather(Builder *b, Lanes lanes) {
   }
   if (shuffles)
     return is_whole ? first : shuffle_lanes(b, first, second, mask);
-  Values scalars = {0};
+  Values scalars = {};
   EACH (lane, lanes)
     PUSH(b->arena, scalars, scalar_of(b, lane));
   return vector_of(b, scalars);
@@ -53,10 +53,10 @@ static Value gather(Builder *b, Lanes lanes) {
 
 /* The results of `op` are these lanes, in order. */
 static bool replace_by_lanes(Unroller *u, Op op, Lanes lanes) {
-  Values results = {0};
+  Values results = {};
   int first = 0;
   EACH (old, results_of(u->b.arena, op)) {
-    Values pieces = {0};
+    Values pieces = {};
     EACH (type, piece_types(u, type_of(old))) {
       Lanes run = SLICE(lanes, first, (int)lanes_of(type));
       PUSH(u->b.arena, pieces, is_vector(type) ? gather(&u->b, run) : scalar_of(&u->b, run.at[0]));
@@ -96,7 +96,7 @@ static int64_t source_lane(Op op, Ints position, int64_t i) {
 }
 
 static bool move_lanes(Unroller *u, Op op, Ints position) {
-  Lanes sources = lanes_in(u, operands_of(u->b.arena, op)), lanes = {0};
+  Lanes sources = lanes_in(u, operands_of(u->b.arena, op)), lanes = {};
   EACH (old, results_of(u->b.arena, op)) {
     for (int64_t i = 0; i < lanes_of(type_of(old)); i++) {
       int64_t source = source_lane(op, position, lanes.count);
@@ -130,7 +130,7 @@ static bool access_dynamic_lane(Unroller *u, Op op) {
 /* Runs of lanes are cast on their own, as many at once as fit the width on both sides. */
 static bool unroll_bitcast(Unroller *u, Op op) {
   Type type = type_of(result(op, 0));
-  Lanes sources = lanes_in(u, VALUES(operand(op, 0))), lanes = {0};
+  Lanes sources = lanes_in(u, VALUES(operand(op, 0))), lanes = {};
   int64_t runs = gcd_of(sources.count, lanes_of(type));
   int64_t from = sources.count / runs, to = lanes_of(type) / runs;
   int64_t at_once = max_of(1, u->width / max_of(from, to));
@@ -181,7 +181,7 @@ static Value make_piece(Builder *b, Op op, Type type, int64_t first) {
 }
 
 static bool unroll_maker(Unroller *u, Op op) {
-  Values pieces = {0};
+  Values pieces = {};
   EACH (type, piece_types(u, type_of(result(op, 0))))
     PUSH(u->b.arena, pieces, make_piece(&u->b, op, type, INDEX(type) * u->width));
   return replace_by_pieces(u, op, pieces);
@@ -214,7 +214,7 @@ static OpKind commuting_op(Arena *arena, Op reduction) {
  * each piece starting from the result of the one before. */
 static bool unroll_reduction(Unroller *u, Op op) {
   OpKind combine = commuting_op(u->b.arena, op);
-  Values left = {0};
+  Values left = {};
   EACH (piece, pieces_of(u, operand(op, 0))) {
     if (combine == OTHER_OP || !left.count || lanes_of(type_of(piece)) < u->width) {
       PUSH(u->b.arena, left, piece);
@@ -251,7 +251,7 @@ bool unroll_lanes(Unroller *u, Op op) {
   case VECTOR_STEP:
     return unroll_maker(u, op);
   case VECTOR_BROADCAST:
-    return is_wide(u, type_of(operand(op, 0))) ? move_lanes(u, op, (Ints){0}) : unroll_maker(u, op);
+    return is_wide(u, type_of(operand(op, 0))) ? move_lanes(u, op, (Ints){}) : unroll_maker(u, op);
   case VECTOR_EXTRACT:
   case VECTOR_INSERT: {
     Ints position = ints_of(arena, op, "static_position");
@@ -266,14 +266,14 @@ bool unroll_lanes(Unroller *u, Op op) {
     return move_lanes(u, op, ints_of(arena, op, "mask"));
   case VECTOR_FROM_ELEMENTS:
   case VECTOR_TO_ELEMENTS:
-    return move_lanes(u, op, (Ints){0});
+    return move_lanes(u, op, (Ints){});
   case VECTOR_BITCAST:
     return unroll_bitcast(u, op);
   case VECTOR_REDUCTION:
     return unroll_reduction(u, op);
   default:
     if (is_named(op, "vector.interleave") || is_named(op, "vector.deinterleave"))
-      return move_lanes(u, op, (Ints){0});
+      return move_lanes(u, op, (Ints){});
     return (is_named(op, "ub.poison") || is_named(op, "vector.create_mask") ||
             is_named(op, "vector.constant_mask")) &&
            is_vector(type_of(result(op, 0))) && unroll_maker(u, op);

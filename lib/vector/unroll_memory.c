@@ -57,7 +57,7 @@ static bool unroll_access(Unroller *u, Op op, VectorAccess access) {
   bool advances = access.advances && !is_vector(type_of(operand(op, last_index)));
   Types types = piece_types(u, vector_accessed(op));
   Rows rows = operands_by_piece(u, op, types.count);
-  Values loaded = {0};
+  Values loaded = {};
   EACH (type, types) {
     Values inputs = rows.at[INDEX(type)];
     int64_t first = advances ? INDEX(type) * u->width : 0;
@@ -90,7 +90,7 @@ static bool unroll_variable(Unroller *u, Op op) {
     if (!is_element_access(user))
       return false;
   }
-  Values variables = {0};
+  Values variables = {};
   Ints shape = dims_of(arena, type);
   EACH (piece, piece_types(u, element)) {
     Type array = mlirMemRefTypeGet(piece, shape.count, shape.at, mlirMemRefTypeGetLayout(type),

@@ -34,7 +34,7 @@ static Value as_tile(Vectorizer *v, Builder *b, Value old, AxisSet digits) {
 }
 
 static Values as_tiles(Vectorizer *v, Builder *b, Values values, AxisSet digits) {
-  Values tiles = {0};
+  Values tiles = {};
   EACH (value, values)
     PUSH(b->arena, tiles, as_tile(v, b, value, digits));
   return tiles;
@@ -76,8 +76,8 @@ static void vectorize_access(Vectorizer *v, Builder *b, Op op, AxisSet digits) {
 static void vectorize_reduction(Vectorizer *v, Builder *b, Op op, AxisSet digits) {
   Reduction parts = reduction_of(b->arena, op);
   AxisSet kept = digits & ~named_axes(op);
-  Types types = {0};
-  EACH (start, is_scan(op) ? parts.starts : (Values){0})
+  Types types = {};
+  EACH (start, is_scan(op) ? parts.starts : (Values){})
     PUSH(b->arena, types, tile_type(v->kernel, digits, type_of(start)));
   parts.terms = as_tiles(v, b, parts.terms, digits);
   parts.starts = as_tiles(v, b, parts.starts, kept);
@@ -125,7 +125,7 @@ bool pass_vectorize(Context *cx, Op module) {
   EACH (op, kernels_in_form(cx, module, FORM_DIGITS)) {
     fit_state_widths(cx, op);
     Kernel *kernel = read_kernel(cx, op);
-    Vectorizer v = {kernel, tile_axes(kernel), {.arena = cx->arena}, {.arena = cx->arena}, {0}};
+    Vectorizer v = {kernel, tile_axes(kernel), {.arena = cx->arena}, {.arena = cx->arena}, {}};
     EACH_OP (inner, kernel->body)
       vectorize_op(&v, inner);
     EACH (effect, v.replaced)

@@ -22,16 +22,16 @@ typedef struct {
 } Bench;
 
 static bool call_kopt(Bench *b) {
-  return kopt_call(b->instance, 0, &b->tensors[0], 1, &b->tensors[1], 1, NULL, NULL);
+  return kopt_call(b->instance, 0, &b->tensors[0], 1, &b->tensors[1], 1, nullptr, nullptr);
 }
 
 static bool launch_bare(Bench *b) {
   void *parameters[] = {&b->tensors[0].data, &b->tensors[1].data};
   CudaLaunch launch = {.grid = {1, 1, 1}, .block = {32, 1, 1}};
-  return b->cuda.launch(&launch, b->empty, parameters, NULL) == 0;
+  return b->cuda.launch(&launch, b->empty, parameters, nullptr) == 0;
 }
 
-static double microseconds(void) {
+static double microseconds() {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
@@ -48,7 +48,7 @@ static void report(Bench *b, const char *name, bool (*once)(Bench *)) {
     for (int i = 0; i < CALLS; i++)
       EXPECT(once(b));
     times[batch] = (microseconds() - start) / CALLS;
-    EXPECT(kopt_wait(b->instance, NULL, NULL));
+    EXPECT(kopt_wait(b->instance, nullptr, nullptr));
   }
   qsort(times, BATCHES, sizeof *times, by_size);
   printf("%s: median %.3f us\n", name, times[BATCHES / 2]);
@@ -56,25 +56,26 @@ static void report(Bench *b, const char *name, bool (*once)(Bench *)) {
 
 static void load_empty_kernel(Bench *b) {
   void *context, *module;
-  EXPECT(open_cuda(&b->cuda, 0, NULL) && b->cuda.context_retain(&context, b->cuda.device) == 0);
+  EXPECT(open_cuda(&b->cuda, 0, nullptr) && b->cuda.context_retain(&context, b->cuda.device) == 0);
   EXPECT(b->cuda.context_push(context) == 0);
-  EXPECT(b->cuda.module_load(&module, empty_ptx, 0, NULL, NULL) == 0);
+  EXPECT(b->cuda.module_load(&module, empty_ptx, 0, nullptr, nullptr) == 0);
   EXPECT(b->cuda.module_function(&b->empty, module, "empty") == 0);
 }
 
 int main(int count, char **words) {
   KoptProgram *program = kopt_program_create();
-  KoptArtifact *artifact = NULL;
+  KoptArtifact *artifact = nullptr;
   EXPECT_SUCCESS(program, kopt_program_set_target(program, count > 1 ? words[1] : "cpu") &&
                               parse_text(program, tiny) && (artifact = kopt_program_load(program)));
   KoptError error = {""};
   DLDevice id = {kopt_artifact_device_type(artifact), 0};
   KoptDevice *device = kopt_device_open(id, &error);
-  Bench b = {.instance = device ? kopt_instance_create(artifact, device, NULL, &error) : NULL};
+  Bench b = {.instance =
+                 device ? kopt_instance_create(artifact, device, nullptr, &error) : nullptr};
   expect_at(__LINE__, b.instance, "a device", error.message);
   int64_t length = 16;
   for (int i = 0; i < 2; i++) {
-    b.tensors[i] = floats(kopt_device_allocate(device, 64, NULL), 1, &length);
+    b.tensors[i] = floats(kopt_device_allocate(device, 64, nullptr), 1, &length);
     b.tensors[i].device = id;
   }
 

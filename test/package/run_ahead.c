@@ -24,8 +24,7 @@ static size_t bytes_of(const KoptParameter *parameter) {
   return bytes;
 }
 
-static void *allocate(void *device, int result, size_t bytes) {
-  (void)result;
+static void *allocate(void *device, int, size_t bytes) {
   return kopt_device_allocate(device, bytes, &error);
 }
 
@@ -51,7 +50,7 @@ int main(int count, char **words) {
   DLDevice id = {kopt_artifact_device_type(&ARTIFACT), 0};
   KoptDevice *device = kopt_device_open(id, &error);
   KoptInstance *instance =
-      device ? kopt_instance_create(&ARTIFACT, device, words[1], &error) : NULL;
+      device ? kopt_instance_create(&ARTIFACT, device, words[1], &error) : nullptr;
   require(instance);
 
   static DLTensor tensors[MAX_TENSORS];
@@ -66,7 +65,7 @@ int main(int count, char **words) {
   KoptCallOptions options = {.allocate = allocate, .user = device};
   require(kopt_call(instance, function, tensors, inputs, tensors + inputs, total - inputs, &options,
                     &error) &&
-          kopt_wait(instance, NULL, &error));
+          kopt_wait(instance, nullptr, &error));
   for (int i = inputs; i < total; i++) {
     const KoptParameter *p = &signature->results[i - inputs];
     transfer(device, tensors[i].data, bytes_of(p), words[2 + i], false);

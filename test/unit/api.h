@@ -38,7 +38,7 @@ static inline Loaded load_on_cpu(KoptProgram *program) {
   KoptError error = {""};
   EXPECT_SUCCESS(program, (loaded.artifact = kopt_program_load(program)));
   loaded.device = kopt_device_open((DLDevice){kDLCPU, 0}, &error);
-  loaded.instance = kopt_instance_create(loaded.artifact, loaded.device, NULL, &error);
+  loaded.instance = kopt_instance_create(loaded.artifact, loaded.device, nullptr, &error);
   expect_at(__LINE__, loaded.instance, "an instance", error.message);
   return loaded;
 }
@@ -50,12 +50,12 @@ static inline void unload(Loaded loaded) {
 }
 
 static inline DLTensor floats(float *data, int rank, int64_t *shape) {
-  return (DLTensor){data, {kDLCPU, 0}, rank, {kDLFloat, 32, 1}, shape, NULL, 0};
+  return (DLTensor){data, {kDLCPU, 0}, rank, {kDLFloat, 32, 1}, shape, nullptr, 0};
 }
 
 static inline void call(Loaded loaded, const char *name, DLTensor *arguments, int argument_count,
                         DLTensor *results, int result_count) {
-  _Alignas(64) char workspace[1 << 14];
+  alignas(64) char workspace[1 << 14];
   KoptCallOptions options = {.workspace = workspace, .workspace_bytes = sizeof workspace};
   KoptError error = {""};
   bool called = kopt_call(loaded.instance, kopt_artifact_find(loaded.artifact, name), arguments,
@@ -80,7 +80,7 @@ static inline Loaded compile_scaling(int factor) {
 }
 
 static inline void check_scaling(Loaded loaded, int factor) {
-  _Alignas(16) float x[8] = {1, 2, 3, 4, 5, 6, 7, 8}, y[8];
+  alignas(16) float x[8] = {1, 2, 3, 4, 5, 6, 7, 8}, y[8];
   int64_t length = 8;
   DLTensor argument = floats(x, 1, &length), result = floats(y, 1, &length);
   call(loaded, "main", &argument, 1, &result, 1);

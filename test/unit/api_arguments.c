@@ -4,31 +4,33 @@
 static const char identity[] =
     "func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> { return %x : tensor<4xf32> }";
 
-static void test_null_program(void) {
+static void test_null_program() {
   KoptBytes bytes;
-  kopt_program_destroy(NULL);
-  kopt_program_on_diagnostic(NULL, NULL, NULL);
-  kopt_program_on_pass(NULL, NULL, NULL);
-  kopt_bytes_free(NULL);
-  kopt_artifact_unload(NULL);
-  EXPECT(!kopt_program_clone(NULL) && !kopt_program_target(NULL) && !kopt_program_load(NULL));
-  EXPECT(!kopt_program_set_target(NULL, "cpu") && !kopt_program_set_option(NULL, "a", "b"));
-  EXPECT(!parse_text(NULL, "") && !kopt_program_read(NULL, "x"));
-  EXPECT(!kopt_program_run_passes(NULL, "") && !kopt_program_allow_strides(NULL, "f", false, 0));
-  EXPECT(!kopt_program_emit(NULL, "mlir", &bytes) && !bytes.data);
-  EXPECT(!kopt_build_function(NULL, "f") && !kopt_build_return(NULL, NULL, 0));
-  EXPECT(!kopt_build_op(NULL, NULL) && !kopt_build_type_of(NULL, 1).element);
+  kopt_program_destroy(nullptr);
+  kopt_program_on_diagnostic(nullptr, nullptr, nullptr);
+  kopt_program_on_pass(nullptr, nullptr, nullptr);
+  kopt_bytes_free(nullptr);
+  kopt_artifact_unload(nullptr);
+  EXPECT(!kopt_program_clone(nullptr) && !kopt_program_target(nullptr) &&
+         !kopt_program_load(nullptr));
+  EXPECT(!kopt_program_set_target(nullptr, "cpu") && !kopt_program_set_option(nullptr, "a", "b"));
+  EXPECT(!parse_text(nullptr, "") && !kopt_program_read(nullptr, "x"));
+  EXPECT(!kopt_program_run_passes(nullptr, "") &&
+         !kopt_program_allow_strides(nullptr, "f", false, 0));
+  EXPECT(!kopt_program_emit(nullptr, "mlir", &bytes) && !bytes.data);
+  EXPECT(!kopt_build_function(nullptr, "f") && !kopt_build_return(nullptr, nullptr, 0));
+  EXPECT(!kopt_build_op(nullptr, nullptr) && !kopt_build_type_of(nullptr, 1).element);
   EXPECT(!kopt_pass_info(-1) && !kopt_pass_info(1000));
-  EXPECT(strstr(kopt_program_error(NULL), "NULL"));
+  EXPECT(strstr(kopt_program_error(nullptr), "NULL"));
 }
 
 static void test_settings(KoptProgram *p) {
-  EXPECT_ERROR(p, kopt_program_set_target(p, NULL), "NULL");
+  EXPECT_ERROR(p, kopt_program_set_target(p, nullptr), "NULL");
   EXPECT_ERROR(p, kopt_program_set_target(p, ""), "target");
   EXPECT_ERROR(p, kopt_program_set_target(p, "%n%s"), "%n%s");
   EXPECT_ERROR(p, kopt_program_set_target(p, "cpu,cores=0"), "'cores' takes a number from 1");
   EXPECT_ERROR(p, kopt_program_set_target(p, "cpu,"), "no limit ''");
-  EXPECT_ERROR(p, kopt_program_set_option(p, NULL, NULL), "needs a name");
+  EXPECT_ERROR(p, kopt_program_set_option(p, nullptr, nullptr), "needs a name");
   EXPECT_ERROR(p, kopt_program_set_option(p, "fast", "true"), "unknown option 'fast'");
   EXPECT_ERROR(p, kopt_program_set_option(p, "verify-each", "yes"), "true or false");
   EXPECT_ERROR(p, kopt_program_set_option(p, "elide-above", "-1"), "a number");
@@ -41,9 +43,9 @@ static void test_input(KoptProgram *p) {
   EXPECT_ERROR(p, kopt_program_emit(p, "mlir", &bytes), "no IR");
   EXPECT_ERROR(p, kopt_program_run_passes(p, "cse"), "no IR");
   EXPECT_ERROR(p, kopt_program_load(p), "no IR");
-  EXPECT_ERROR(p, kopt_program_parse(p, NULL, NULL, 4), "NULL");
-  EXPECT_ERROR(p, kopt_program_parse(p, NULL, "", SIZE_MAX), "out of memory");
-  EXPECT_ERROR(p, kopt_program_read(p, NULL), "NULL");
+  EXPECT_ERROR(p, kopt_program_parse(p, nullptr, nullptr, 4), "NULL");
+  EXPECT_ERROR(p, kopt_program_parse(p, nullptr, "", SIZE_MAX), "out of memory");
+  EXPECT_ERROR(p, kopt_program_read(p, nullptr), "NULL");
   EXPECT_ERROR(p, kopt_program_read(p, "/"), "cannot read '/'");
   EXPECT_ERROR(p, parse_text(p, "\n  nonsense"), "test.mlir:2:3: error:");
 
@@ -57,13 +59,13 @@ static void test_input(KoptProgram *p) {
 static void test_output(KoptProgram *p) {
   KoptBytes bytes;
   EXPECT_SUCCESS(p, parse_text(p, identity));
-  EXPECT_ERROR(p, kopt_program_run_passes(p, NULL), "NULL");
+  EXPECT_ERROR(p, kopt_program_run_passes(p, nullptr), "NULL");
   EXPECT_ERROR(p, kopt_program_run_passes(p, "kopt-import,nothing"),
                "unknown pass or flag 'nothing'");
-  EXPECT_ERROR(p, kopt_program_emit(p, NULL, &bytes), "needs a kind");
-  EXPECT_ERROR(p, kopt_program_emit(p, "mlir", NULL), "a place to go");
+  EXPECT_ERROR(p, kopt_program_emit(p, nullptr, &bytes), "needs a kind");
+  EXPECT_ERROR(p, kopt_program_emit(p, "mlir", nullptr), "a place to go");
   EXPECT_ERROR(p, kopt_program_emit(p, "exe", &bytes), "unknown kind of output 'exe'");
-  EXPECT_ERROR(p, kopt_program_allow_strides(p, NULL, false, 0), "no function");
+  EXPECT_ERROR(p, kopt_program_allow_strides(p, nullptr, false, 0), "no function");
   EXPECT_ERROR(p, kopt_program_allow_strides(p, "f", true, 1), "no tensor as result 1");
   EXPECT_SUCCESS(p, kopt_program_allow_strides(p, "f", false, 0));
 
@@ -112,7 +114,7 @@ static void test_callbacks(KoptProgram *p) {
   EXPECT(calls == 2 && line == 3);
 }
 
-int main(void) {
+int main() {
   test_null_program();
   void (*const tests[])(KoptProgram *) = {test_settings, test_input, test_output, test_failed_pass,
                                           test_callbacks};

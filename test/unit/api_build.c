@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-static const KoptType f32 = {"f32", KOPT_SCALAR, NULL}, index_type = {"index", KOPT_SCALAR, NULL};
+static const KoptType f32 = {"f32", KOPT_SCALAR, nullptr},
+                      index_type = {"index", KOPT_SCALAR, nullptr};
 static const int64_t six[] = {6}, two_by_three[] = {2, 3}, any[] = {KOPT_DYNAMIC};
 
 /* The greatest element of each row, and the row's sum, from one reduction. */
@@ -19,8 +20,8 @@ static void build_statistics(KoptProgram *p) {
   KoptValue s[4];
   for (int i = 0; i < 4; i++)
     s[i] = kopt_build_argument(p, f32);
-  KoptValue merged[] = {kopt_build_map(p, "arith.maximumf", (KoptValue[]){s[0], s[2]}, 2, NULL),
-                        kopt_build_map(p, "arith.addf", (KoptValue[]){s[1], s[3]}, 2, NULL)};
+  KoptValue merged[] = {kopt_build_map(p, "arith.maximumf", (KoptValue[]){s[0], s[2]}, 2, nullptr),
+                        kopt_build_map(p, "arith.addf", (KoptValue[]){s[1], s[3]}, 2, nullptr)};
   kopt_build_close_region(p, merged, 2);
 
   KoptAttribute axes = {"axes", .list = (int64_t[]){1}, .count = 1};
@@ -37,8 +38,8 @@ static void build_clip(KoptProgram *p) {
   KoptValue limits = kopt_build_constant(p, type, (float[]){9, 9, 1, 1, 9, 9}, 6 * sizeof(float));
   KoptValue keep = kopt_build_constant(p, (KoptType){"i1", 1, six}, (char[]){1, 1, 1, 1, 0, 1}, 6);
   KoptValue both[] = {kopt_build_compare(p, "olt", x, limits), keep};
-  KoptValue choice[] = {kopt_build_map(p, "arith.andi", both, 2, NULL), x, limits};
-  KoptValue y = kopt_build_map(p, "arith.select", choice, 3, NULL);
+  KoptValue choice[] = {kopt_build_map(p, "arith.andi", both, 2, nullptr), x, limits};
+  KoptValue y = kopt_build_map(p, "arith.select", choice, 3, nullptr);
   EXPECT_SUCCESS(p, kopt_build_return(p, &y, 1));
 }
 
@@ -66,7 +67,7 @@ static void test_results(KoptProgram *p) {
   build_clip(p);
   build_loop(p);
   Loaded loaded = load_on_cpu(p);
-  _Alignas(16) float x[] = {1, 5, 3, -4, -2, -6}, y[6], z[4];
+  alignas(16) float x[] = {1, 5, 3, -4, -2, -6}, y[6], z[4];
   DLTensor input = floats(x, 1, (int64_t[]){6});
 
   DLTensor rows[] = {floats(y, 1, (int64_t[]){2}), floats(z, 1, (int64_t[]){2})};
@@ -95,29 +96,29 @@ static void test_results(KoptProgram *p) {
 
 static void test_misuse(KoptProgram *p) {
   EXPECT_ERROR(p, kopt_build_argument(p, f32), "no function is being built");
-  EXPECT_ERROR(p, kopt_build_function(p, NULL), "needs a name");
+  EXPECT_ERROR(p, kopt_build_function(p, nullptr), "needs a name");
   EXPECT_REFUSAL(x = 7, "7 is not a value");
-  EXPECT_REFUSAL(kopt_build_argument(p, (KoptType){0}), "no element");
-  EXPECT_REFUSAL(kopt_build_argument(p, (KoptType){"none", 0, NULL}), "not an element type");
-  EXPECT_REFUSAL(kopt_build_argument(p, (KoptType){"f32", 1, NULL}), "needs a shape");
+  EXPECT_REFUSAL(kopt_build_argument(p, (KoptType){}), "no element");
+  EXPECT_REFUSAL(kopt_build_argument(p, (KoptType){"none", 0, nullptr}), "not an element type");
+  EXPECT_REFUSAL(kopt_build_argument(p, (KoptType){"f32", 1, nullptr}), "needs a shape");
   EXPECT_REFUSAL(kopt_build_argument(p, (KoptType){"f32", 1, (int64_t[]){-2}}), "extent -2");
   EXPECT_REFUSAL(kopt_build_float(p, index_type, 1), "not a float type");
   EXPECT_REFUSAL(kopt_build_float(p, (KoptType){"f32", 1, any}, 1), "static shape");
   EXPECT_REFUSAL(kopt_build_constant(p, (KoptType){"f32", 1, six}, "", 1), "24 bytes");
-  EXPECT_REFUSAL(kopt_build_map(p, "math.nothing", &x, 1, NULL), "not an op");
-  EXPECT_REFUSAL(kopt_build_map(p, "math.exp", NULL, 1, NULL), "not a value");
+  EXPECT_REFUSAL(kopt_build_map(p, "math.nothing", &x, 1, nullptr), "not an op");
+  EXPECT_REFUSAL(kopt_build_map(p, "math.exp", nullptr, 1, nullptr), "not a value");
   EXPECT_REFUSAL(kopt_build_compare(p, "slt", x, x), "not a predicate on floats");
   EXPECT_REFUSAL(kopt_build_op(p, &(KoptOp){"scf.if", .region_count = 2}), "takes 2 regions");
-  EXPECT_REFUSAL(kopt_build_close_region(p, NULL, 0), "no region is open");
+  EXPECT_REFUSAL(kopt_build_close_region(p, nullptr, 0), "no region is open");
   EXPECT_REFUSAL(kopt_build_open_region(p), "still open");
   EXPECT_REFUSAL((kopt_build_open_region(p), x = kopt_build_argument(p, f32),
-                  kopt_build_close_region(p, &x, 1), kopt_build_map(p, "math.exp", &x, 1, NULL)),
+                  kopt_build_close_region(p, &x, 1), kopt_build_map(p, "math.exp", &x, 1, nullptr)),
                  "region that is closed");
   EXPECT_REFUSAL(
-      (kopt_build_location(p, "user.txt", 3, 9), kopt_build_map(p, "arith.addi", &x, 1, NULL)),
+      (kopt_build_location(p, "user.txt", 3, 9), kopt_build_map(p, "arith.addi", &x, 1, nullptr)),
       "user.txt:3:9: error: 'arith.addi' op");
 
-  EXPECT_SUCCESS(p, kopt_build_function(p, "f") && kopt_build_return(p, NULL, 0));
+  EXPECT_SUCCESS(p, kopt_build_function(p, "f") && kopt_build_return(p, nullptr, 0));
   EXPECT_REFUSAL((void)0, "already has a function 'f'");
 }
 
@@ -130,14 +131,14 @@ static void random_step(KoptProgram *p, unsigned *seed, KoptValue *last) {
   static const char *const attributes[] = {"axes", "axis", "value", "predicate", "low", "left"};
   const KoptType types[] = {f32,
                             index_type,
-                            {"i1", KOPT_SCALAR, NULL},
+                            {"i1", KOPT_SCALAR, nullptr},
                             {"f32", 1, six},
                             {"i32", 1, any},
                             {"f32", 2, two_by_three}};
 #define BELOW(count) (rand_r(seed) % (int)(count))
   KoptValue values[] = {1 + BELOW(*last), 1 + BELOW(*last), 1 + BELOW(*last), 1 + BELOW(*last)},
             made = 0;
-  KoptAttribute attribute = {attributes[BELOW(6)], .list = BELOW(2) ? (int64_t[]){0, 1} : NULL};
+  KoptAttribute attribute = {attributes[BELOW(6)], .list = BELOW(2) ? (int64_t[]){0, 1} : nullptr};
   attribute.count = attribute.list ? BELOW(3) : 0;
   int regions = BELOW(3) ? 0 : 1 + BELOW(2);
   for (int i = 0; i < regions; i++) {
@@ -172,7 +173,7 @@ static void test_random_ops(KoptProgram *p) {
   EXPECT(accepted > 100);
 }
 
-int main(void) {
+int main() {
   void (*const tests[])(KoptProgram *) = {test_misuse, test_random_ops, test_results};
   for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
     KoptProgram *program = kopt_program_create();

@@ -18,7 +18,7 @@ static void run_rounds(int count) {
   }
 }
 
-static long mapping_count(void) {
+static long mapping_count() {
   FILE *maps = fopen("/proc/self/maps", "r");
   long count = 0;
   for (int c; (c = fgetc(maps)) != EOF;)
@@ -27,7 +27,7 @@ static long mapping_count(void) {
   return count;
 }
 
-int main(void) {
+int main() {
   run_rounds(WARM_ROUNDS);
   long bytes = (long)mallinfo2().uordblks, mappings = mapping_count();
   run_rounds(ROUNDS);

@@ -34,7 +34,7 @@ static const char *random_list(Context *cx, unsigned *seed, int depth, const cha
 static void test_good(KoptProgram *program, unsigned *seed) {
   Context cx = begin_call(program);
   const char *wanted = "", *got = "";
-  Steps steps = {0};
+  Steps steps = {};
   EXPECT_SUCCESS(program, parse_pipeline(&cx, random_list(&cx, seed, 0, &wanted), &steps));
   EACH (step, steps)
     got = join(&cx, got, "|", step.text);
@@ -77,7 +77,7 @@ static bool test_arbitrary(KoptProgram *program, unsigned *seed) {
 }
 
 int main(int count, char **words) {
-  int rounds = count > 1 ? (int)strtol(words[1], NULL, 10) : 20000, ran = 0;
+  int rounds = count > 1 ? (int)strtol(words[1], nullptr, 10) : 20000, ran = 0;
   KoptProgram *program = kopt_program_create();
   unsigned seed = 1;
   for (int i = 0; i < rounds; i++) {

@@ -42,20 +42,20 @@ static void *work(void *data) {
     check_scaling(*worker->shared, SHARED_FACTOR);
     unload(own);
   }
-  return NULL;
+  return nullptr;
 }
 
-int main(void) {
+int main() {
   pthread_barrier_t barrier;
-  pthread_barrier_init(&barrier, NULL, THREADS);
+  pthread_barrier_init(&barrier, nullptr, THREADS);
   Loaded shared;
   pthread_t threads[THREADS];
   Worker workers[THREADS];
   for (int i = 0; i < THREADS; i++) {
     workers[i] = (Worker){i, &barrier, &shared};
-    EXPECT(pthread_create(&threads[i], NULL, work, &workers[i]) == 0);
+    EXPECT(pthread_create(&threads[i], nullptr, work, &workers[i]) == 0);
   }
   for (int i = 0; i < THREADS; i++)
-    pthread_join(threads[i], NULL);
+    pthread_join(threads[i], nullptr);
   unload(shared);
 }

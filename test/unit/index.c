@@ -139,23 +139,23 @@ static void random_round(Algebra *algebra) {
 
 /* Reshaping there and back leaves no division, for static and dynamic extents alike. */
 static void reshapes_cancel(Algebra *algebra) {
-  Exprs extents = {0}, indices = {0};
+  Exprs extents = {}, indices = {};
   for (int64_t rank = 2 + draw(3); rank > 0; rank--) {
-    Expr extent =
-        draw(3) ? expr_constant(algebra, 2 + draw(11)) : expr_variable(algebra, NULL, 0, 1 << 20);
+    Expr extent = draw(3) ? expr_constant(algebra, 2 + draw(11))
+                          : expr_variable(algebra, nullptr, 0, 1 << 20);
     PUSH(algebra->arena, extents, extent);
-    PUSH(algebra->arena, indices, expr_below(NULL, extent));
+    PUSH(algebra->arena, indices, expr_below(nullptr, extent));
   }
   EACH (index, expr_delinearize(expr_linearize(algebra, indices, extents), extents))
     expect(index == indices.at[INDEX(index)], "index", index);
-  Expr position = expr_below(NULL, expr_product(algebra, extents));
+  Expr position = expr_below(nullptr, expr_product(algebra, extents));
   Expr again = expr_linearize(algebra, expr_delinearize(position, extents), extents);
   expect(again == position, "position", again);
 }
 
 static void tails_are_uniform(Algebra *algebra) {
-  Expr thread = expr_below(NULL, expr_constant(algebra, 128));
-  Expr lane = expr_below(NULL, expr_constant(algebra, 8));
+  Expr thread = expr_below(nullptr, expr_constant(algebra, 128));
+  Expr lane = expr_below(nullptr, expr_constant(algebra, 8));
   Expr index = expr_add(expr_times(thread, 8), lane);
   Expr mask = expr_less(index, expr_constant(algebra, 1000));
   expect(mask == expr_less(thread, expr_constant(algebra, 125)), "mask", mask);
@@ -165,7 +165,7 @@ static void tails_are_uniform(Algebra *algebra) {
   expect(!expr_slope(expr_over(index, 3), lane), "slope", index);
 }
 
-int main(void) {
+int main() {
   for (int round = 0; round < ROUNDS; round++) {
     Algebra algebra = algebra_in(arena_create());
     random_round(&algebra);

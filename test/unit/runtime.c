@@ -60,7 +60,7 @@ static Loaded compile(const char *text, const char *passes) {
 
 /* A right call of @scale, which a test spoils in one way. */
 typedef struct {
-  _Alignas(16) float x[8], y[12];
+  alignas(16) float x[8], y[12];
   float factor;
   int64_t shape[2], result_shape[2];
   DLTensor arguments[2], result;
@@ -74,14 +74,15 @@ static void reset(Scaling *s) {
                  .result_shape = {2, 4},
                  .count = 2};
   s->arguments[0] = floats(s->x, 2, s->shape);
-  s->arguments[1] = floats(&s->factor, 0, NULL);
+  s->arguments[1] = floats(&s->factor, 0, nullptr);
   s->result = floats(s->y, 2, s->result_shape);
 }
 
 #define EXPECT_REFUSED(change, words)                                                              \
   do {                                                                                             \
     change;                                                                                        \
-    bool ran = kopt_call(instance, s.function, s.arguments, s.count, &s.result, 1, NULL, &error);  \
+    bool ran =                                                                                     \
+        kopt_call(instance, s.function, s.arguments, s.count, &s.result, 1, nullptr, &error);      \
     expect_at(__LINE__, !ran && strstr(error.message, words) && s.y[0] == 0, words,                \
               error.message);                                                                      \
     reset(&s);                                                                                     \
@@ -96,44 +97,45 @@ static void test_checks(KoptInstance *instance) {
   EXPECT_REFUSED(s.count = 1, "@scale has 2 arguments, but was given 1");
   EXPECT_REFUSED(s.arguments[0].dtype.code = kDLInt, "argument 0 of @scale has elements of int32");
   EXPECT_REFUSED(s.arguments[0].ndim = 1, "has rank 1, not 2");
-  EXPECT_REFUSED(s.arguments[0].shape = NULL, "has no shape");
+  EXPECT_REFUSED(s.arguments[0].shape = nullptr, "has no shape");
   EXPECT_REFUSED(s.shape[1] = 5, "has extent 5 on axis 1, not 4");
   EXPECT_REFUSED(s.shape[0] = -1, "negative extent");
   EXPECT_REFUSED(s.shape[0] = INT64_MAX, "is too large");
   EXPECT_REFUSED(s.arguments[0].strides = transposed, "has stride 2 on axis 1, not 1");
   EXPECT_REFUSED(s.arguments[0].device.device_type = kDLCUDA, "is on cuda:0, not cpu:0");
-  EXPECT_REFUSED(s.arguments[1].data = NULL, "argument 1 of @scale has no data");
+  EXPECT_REFUSED(s.arguments[1].data = nullptr, "argument 1 of @scale has no data");
   EXPECT_REFUSED(s.result.byte_offset = 4, "result 0 of @scale is not aligned to 16 bytes");
   EXPECT_REFUSED(s.result_shape[0] = 3, "result 0 of @scale has extent 3 on axis 0, not 2");
   EXPECT_REFUSED(s.result.data = s.x, "has the memory of argument 0, which is not donated");
-  EXPECT(!kopt_call(NULL, 0, NULL, 0, NULL, 0, NULL, NULL));
-  EXPECT(!kopt_call(instance, 0, NULL, 2, NULL, 1, NULL, NULL));
+  EXPECT(!kopt_call(nullptr, 0, nullptr, 0, nullptr, 0, nullptr, nullptr));
+  EXPECT(!kopt_call(instance, 0, nullptr, 2, nullptr, 1, nullptr, nullptr));
 
   s.arguments[0].strides = dense;
   s.result.byte_offset = 16;
-  EXPECT(kopt_call(instance, 0, s.arguments, 2, &s.result, 1, NULL, &error));
+  EXPECT(kopt_call(instance, 0, s.arguments, 2, &s.result, 1, nullptr, &error));
   EXPECT(s.y[3] == 0 && s.y[4] == 3 && s.y[11] == 24);
   s.shape[0] = s.result_shape[0] = 0;
-  s.arguments[0].data = s.result.data = NULL;
-  EXPECT(kopt_call(instance, 0, s.arguments, 2, &s.result, 1, NULL, &error));
+  s.arguments[0].data = s.result.data = nullptr;
+  EXPECT(kopt_call(instance, 0, s.arguments, 2, &s.result, 1, nullptr, &error));
 }
 
 static void test_sizes(const KoptArtifact *scale, const KoptArtifact *count) {
   Scaling s;
   reset(&s);
   s.shape[0] = 77;
-  s.arguments[0].data = NULL;
+  s.arguments[0].data = nullptr;
   s.result = (DLTensor){.shape = s.result_shape};
   size_t bytes = 1;
-  EXPECT(kopt_artifact_sizes(scale, 0, s.arguments, 2, &s.result, 1, &bytes, NULL));
+  EXPECT(kopt_artifact_sizes(scale, 0, s.arguments, 2, &s.result, 1, &bytes, nullptr));
   EXPECT(s.result.ndim == 2 && s.result_shape[0] == 77 && s.result.dtype.bits == 32 && bytes == 0);
   EXPECT(!kopt_artifact_signature(scale, 0)->waits && kopt_artifact_find(scale, "other") == -1);
 
   /* The workspace is announced after a read, but does not depend on it. */
   const KoptSignature *signature = kopt_artifact_signature(count, 0);
-  DLTensor argument = kopt_tensor(signature->arguments, (DLDevice){kDLCPU, 0}, NULL, NULL, NULL);
+  DLTensor argument =
+      kopt_tensor(signature->arguments, (DLDevice){kDLCPU, 0}, nullptr, nullptr, nullptr);
   EXPECT(signature->waits && signature->sizes_need_values);
-  EXPECT(kopt_artifact_sizes(count, 0, &argument, 1, &s.result, 1, &bytes, NULL));
+  EXPECT(kopt_artifact_sizes(count, 0, &argument, 1, &s.result, 1, &bytes, nullptr));
   EXPECT(s.result_shape[0] == KOPT_DYNAMIC && bytes == 512);
 }
 
@@ -154,10 +156,10 @@ static void backwards(void *user, int64_t count, KoptTask *task, void *closure) 
 
 static bool count_to(KoptInstance *instance, int64_t n, KoptParallelFor *parallel_for,
                      KoptError *error) {
-  _Alignas(16) int64_t wanted = n, length = -1;
-  Host host = {0};
+  alignas(16) int64_t wanted = n, length = -1;
+  Host host = {};
   KoptCallOptions options = {.parallel_for = parallel_for, .allocate = allocate, .user = &host};
-  DLTensor argument = {&wanted, {kDLCPU, 0}, 0, {kDLInt, 64, 1}, NULL, NULL, 0};
+  DLTensor argument = {&wanted, {kDLCPU, 0}, 0, {kDLInt, 64, 1}, nullptr, nullptr, 0};
   DLTensor result = {.shape = &length};
   bool ran = kopt_call(instance, 0, &argument, 1, &result, 1, &options, error);
   EXPECT(!ran || (length == n && result.data == host.result && host.workspace));
@@ -171,16 +173,16 @@ static bool count_to(KoptInstance *instance, int64_t n, KoptParallelFor *paralle
 
 static void test_status(KoptInstance *instance) {
   KoptError error = {""};
-  EXPECT(!count_to(instance, -1, NULL, &error));
+  EXPECT(!count_to(instance, -1, nullptr, &error));
   EXPECT(strcmp(error.message, "test.mlir:9:3: error: a negative count") == 0);
-  EXPECT(!count_to(instance, 140000, NULL, &error));
+  EXPECT(!count_to(instance, 140000, nullptr, &error));
   EXPECT(strcmp(error.message, "test.mlir:18:5: error: too many") == 0);
-  EXPECT(count_to(instance, 0, NULL, &error) && kopt_wait(instance, NULL, &error));
+  EXPECT(count_to(instance, 0, nullptr, &error) && kopt_wait(instance, nullptr, &error));
 }
 
 static void *count_on_thread(void *instance) {
-  EXPECT(count_to(instance, 1, NULL, NULL) && count_to(instance, 100, backwards, NULL));
-  return NULL;
+  EXPECT(count_to(instance, 1, nullptr, nullptr) && count_to(instance, 100, backwards, nullptr));
+  return nullptr;
 }
 
 /* A stack that is smaller than the kernel's local memory. */
@@ -190,15 +192,15 @@ static void test_small_stack(KoptInstance *instance) {
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, 256 << 10);
   EXPECT(pthread_create(&thread, &attributes, count_on_thread, instance) == 0);
-  pthread_join(thread, NULL);
+  pthread_join(thread, nullptr);
   pthread_attr_destroy(&attributes);
 }
 
 static void test_fork(KoptInstance *instance) {
-  EXPECT(count_to(instance, 1000, NULL, NULL));
+  EXPECT(count_to(instance, 1000, nullptr, nullptr));
   pid_t child = fork();
   alarm(60);
-  EXPECT(count_to(instance, 1000, NULL, NULL));
+  EXPECT(count_to(instance, 1000, nullptr, nullptr));
   if (child == 0)
     _exit(0);
   int status;
@@ -216,7 +218,7 @@ static void test_memory(KoptDevice *device) {
   EXPECT(!kopt_device_open((DLDevice){kDLMetal, 0}, &error));
 }
 
-int main(void) {
+int main() {
   Loaded scale = compile(source, "kopt-compile"), count = compile(final_form, "kopt-lower");
   test_checks(scale.instance);
   test_sizes(scale.artifact, count.artifact);

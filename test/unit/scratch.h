@@ -6,19 +6,17 @@
 #include <ftw.h>
 #include <unistd.h>
 
-static inline void enter_scratch_directory(void) {
+static inline void enter_scratch_directory() {
   char name[] = "scratch-XXXXXX";
   EXPECT(mkdtemp(name) && chdir(name) == 0);
 }
 
-static inline int remove_visited(const char *path, const struct stat *status, int kind,
-                                 struct FTW *walk) {
-  (void)status, (void)kind, (void)walk;
+static inline int remove_visited(const char *path, const struct stat *, int, struct FTW *) {
   return remove(path);
 }
 
-static inline void remove_scratch_directory(void) {
-  char *path = getcwd(NULL, 0);
+static inline void remove_scratch_directory() {
+  char *path = getcwd(nullptr, 0);
   EXPECT(path && strstr(path, "/scratch-") &&
          nftw(path, remove_visited, 8, FTW_DEPTH | FTW_PHYS) == 0);
   free(path);

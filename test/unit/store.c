@@ -23,7 +23,7 @@ static Record record_for(Arena *arena, int number) {
                    .default_ns = 2000,     .best_ns = 1000,
                    .budget_us = 500,       .trials = number,
                    .finished = number % 2};
-  record.schedule = number % 3 == 0 ? NULL : number % 3 == 1 ? "" : "0:grid 0:lane=32";
+  record.schedule = number % 3 == 0 ? nullptr : number % 3 == 1 ? "" : "0:grid 0:lane=32";
   for (int i = 0; i < number % 4; i++)
     PUSH(arena, record.sizes, number - 5 * i);
   return record;
@@ -56,7 +56,7 @@ static void overwrite(const char *path, const char *data, size_t size) {
 }
 
 static Parts entry_for(Arena *arena, int number) {
-  Parts parts = {0};
+  Parts parts = {};
   EXTEND(arena, parts,
          PARTS({memset(NEW(arena, char, ENTRY_BYTES), number, ENTRY_BYTES), ENTRY_BYTES}, {"", 0}));
   return parts;
@@ -84,7 +84,7 @@ static int count_files(const char *path) {
   return count;
 }
 
-static int wait_for_child(void) {
+static int wait_for_child() {
   int status;
   EXPECT(wait(&status) > 0);
   return status;
@@ -117,7 +117,7 @@ static int write_with_room(Arena *arena, Cache cache, rlim_t bytes, bool to_stor
   signal(SIGXFSZ, dies ? SIG_DFL : SIG_IGN);
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, bytes});
-  const char *wrong = to_store ? write_one(arena, "store", record_for(arena, 3)) : NULL;
+  const char *wrong = to_store ? write_one(arena, "store", record_for(arena, 3)) : nullptr;
   _exit(to_store ? !wrong || !strstr(wrong, "cannot be written") : add_entry(arena, cache, 1));
 }
 
@@ -202,7 +202,7 @@ static void test_size_limit(Arena *arena) {
   EXPECT(is_private(cache) && chmod("small", 0777) == 0 && !is_private(cache));
 }
 
-int main(void) {
+int main() {
   Arena *arena = arena_create();
   enter_scratch_directory();
   test_eight_processes(arena);

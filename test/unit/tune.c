@@ -33,7 +33,7 @@ typedef struct {
 
 static Site *open_subject(Subject *s, KoptProgram *program) {
   *s = (Subject){program, .cx = begin_call(program)};
-  EXPECT_SUCCESS(program, find_sites(&s->cx, program, (KoptExample){0}, &s->sites));
+  EXPECT_SUCCESS(program, find_sites(&s->cx, program, (KoptExample){}, &s->sites));
   EXPECT(s->sites.count == 1 && !s->sites.at[0]->unknown);
   return s->sites.at[0];
 }
@@ -48,7 +48,7 @@ static void close_subject(Subject *s) {
 static const char *climb(const Site *site, uint64_t seed, Schedule *top) {
   Space space = space_of(site, seed);
   const char *path = "";
-  *top = (Schedule){0};
+  *top = (Schedule){};
   for (int i = 0; i < 300; i++) {
     Schedule next;
     if (!find_neighbour(&space, *top, 1 + i % 3, &next))
@@ -132,13 +132,13 @@ static void test_candidates(const char *op) {
   close_subject(&wrong);
 }
 
-static void test_bad_calls(void) {
+static void test_bad_calls() {
   KoptProgram *p = program_with("cpu", "math.absf", "2.0");
   KoptTuning tuning = {.seconds = 1};
-  DLTensor small = floats(NULL, 2, (int64_t[]){300, 5});
-  EXPECT(!kopt_program_tune(NULL, (KoptExample){0}, &tuning));
-  EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){0}, NULL), "seconds");
-  EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){0}, &(KoptTuning){.seconds = NAN}), "seconds");
+  DLTensor small = floats(nullptr, 2, (int64_t[]){300, 5});
+  EXPECT(!kopt_program_tune(nullptr, (KoptExample){}, &tuning));
+  EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){}, nullptr), "seconds");
+  EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){}, &(KoptTuning){.seconds = NAN}), "seconds");
   EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){.function = "f"}, &tuning), "no function 'f'");
   EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){"main", &small, 0}, &tuning),
                "has 1 arguments");
@@ -146,11 +146,11 @@ static void test_bad_calls(void) {
   EXPECT_ERROR(p, kopt_program_set_schedule(p, 1, ""), "no kernel 1");
   EXPECT_ERROR(p, kopt_program_set_schedule(p, 0, "7:grid"), "no axis 7");
   EXPECT_SUCCESS(p, kopt_program_run_passes(p, "kopt-compile"));
-  EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){0}, &tuning), "past kopt-schedule");
+  EXPECT_ERROR(p, kopt_program_tune(p, (KoptExample){}, &tuning), "past kopt-schedule");
   kopt_program_destroy(p);
 }
 
-int main(void) {
+int main() {
   test_moves("x86-64-v3,cores=8");
   test_moves("sm_90a");
   test_sketches("x86-64-v3,cores=8");

@@ -59,7 +59,7 @@ bool is_stream(const char *path) {
 }
 
 bool write_file(const char *path, KoptBytes bytes) {
-  char *behind_links = realpath(path, NULL);
+  char *behind_links = realpath(path, nullptr);
   bool ok = is_stream(path)
                 ? write_and_close(strcmp(path, "-") == 0 ? stdout : fopen(path, "wb"), bytes)
                 : replace_file(behind_links ? behind_links : path, bytes);

@@ -4,7 +4,7 @@
 #include "kopt/compiler.h"
 
 /* Prints `TOOL: error: ...` and returns false. */
-bool complain(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] bool complain(const char *pattern, ...);
 
 /* Whether it names a standard stream, a device or a pipe. */
 bool is_stream(const char *path);

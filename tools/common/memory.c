@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -15,13 +14,12 @@ enum { AMPLE_BYTES = 256 << 20 };
 static bool say(const char *text) { return write(STDERR_FILENO, text, strlen(text)) > 0; }
 
 /* Not every allocator leaves its reason in errno. */
-static bool is_memory_short(void) {
-  return errno == ENOMEM || mmap(NULL, AMPLE_BYTES, PROT_READ | PROT_WRITE,
+static bool is_memory_short() {
+  return errno == ENOMEM || mmap(nullptr, AMPLE_BYTES, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
 }
 
-static void on_crash(int number) {
-  (void)number;
+static void on_crash(int) {
   if (!is_memory_short())
     return;
   if (say(program_invocation_short_name))
@@ -29,8 +27,8 @@ static void on_crash(int number) {
   _exit(1);
 }
 
-void exit_when_out_of_memory(void) {
+void exit_when_out_of_memory() {
   struct sigaction once = {.sa_handler = on_crash, .sa_flags = SA_RESETHAND};
-  sigaction(SIGABRT, &once, NULL);
-  sigaction(SIGSEGV, &once, NULL);
+  sigaction(SIGABRT, &once, nullptr);
+  sigaction(SIGSEGV, &once, nullptr);
 }

@@ -2,4 +2,4 @@
 #pragma once
 
 /* From now on that ends the process with an error and status 1. */
-void exit_when_out_of_memory(void);
+void exit_when_out_of_memory();

@@ -64,7 +64,7 @@ static struct poptOption *flag_named(struct poptOption *flags, const char *name)
     if ((length == 1 && *name == flags->shortName) ||
         (length == strlen(flags->longName) && strncmp(name, flags->longName, length) == 0))
       return flags;
-  return NULL;
+  return nullptr;
 }
 
 /* Takes out what popt has no way to say: passes, whose order counts, and values that a flag may
@@ -79,7 +79,7 @@ static int take_passes(Arguments *arguments, struct poptOption *flags, int count
     if (is_flag && !flag) {
       add_pass_flag(arguments, name);
     } else if (is_flag && flag->val == PIPELINE && (equals || i + 1 < count)) {
-      add_passes(arguments, equals ? equals + 1 : words[++i], NULL);
+      add_passes(arguments, equals ? equals + 1 : words[++i], nullptr);
     } else if (is_flag && flag->val == SPLIT && equals && equals[1]) {
       replace(&arguments->split_marker, equals + 1);
     } else if (is_flag && flag->val >= FIRST_SETTING && equals && !flag->argDescrip) {
@@ -136,8 +136,8 @@ static void take_all(Arguments *arguments, poptContext parser) {
   }
 }
 
-#define FLAG(name, code, help) {name, 0, POPT_ARG_NONE, NULL, code, help, NULL}
-#define SWITCH(name, field, help) {name, 0, POPT_ARG_NONE, &arguments.field, 0, help, NULL}
+#define FLAG(name, code, help) {name, 0, POPT_ARG_NONE, nullptr, code, help, nullptr}
+#define SWITCH(name, field, help) {name, 0, POPT_ARG_NONE, &arguments.field, 0, help, nullptr}
 #define TEXT(name, place, code, value, help) {name, 0, POPT_ARG_STRING, place, code, help, value}
 
 Arguments read_arguments(int count, const char **words) {
@@ -150,8 +150,8 @@ Arguments read_arguments(int count, const char **words) {
            "mlir (the default), bytecode, llvm, asm, object, header, constants, ptx, cuda, cubin, "
            "spirv, glsl, hlsl, msl or manifest"),
       TEXT("header", &arguments.header, 0, "FILE", "write the C header too, from the same run"),
-      TEXT("store", NULL, FIRST_SETTING + STORE, "FILE", "the tuning store; empty for none"),
-      TEXT("pass-pipeline", NULL, PIPELINE, "LIST", "passes, in MLIR's syntax"),
+      TEXT("store", nullptr, FIRST_SETTING + STORE, "FILE", "the tuning store; empty for none"),
+      TEXT("pass-pipeline", nullptr, PIPELINE, "LIST", "passes, in MLIR's syntax"),
       FLAG("emit-bytecode", BYTECODE, "the same as --emit=bytecode"),
       FLAG("split-input-file", SPLIT, "process each part between `// -----` lines alone"),
       SWITCH("verify-diagnostics", verify_diagnostics,
@@ -161,7 +161,7 @@ Arguments read_arguments(int count, const char **words) {
       FLAG("mlir-print-op-generic", FIRST_SETTING + GENERIC, "print ops in the generic form"),
       FLAG("mlir-print-debuginfo", FIRST_SETTING + LOCATIONS, "print locations"),
       FLAG("mlir-print-local-scope", FIRST_SETTING + LOCAL_SCOPE, "print without aliases"),
-      TEXT("mlir-elide-elementsattrs-if-larger", NULL, FIRST_SETTING + ELIDE, "N",
+      TEXT("mlir-elide-elementsattrs-if-larger", nullptr, FIRST_SETTING + ELIDE, "N",
            "leave out constants of over N elements"),
       TEXT("mlir-print-ir-before", &arguments.print_before, 0, "PASSES",
            "print the IR before these"),
@@ -172,7 +172,7 @@ Arguments read_arguments(int count, const char **words) {
       FLAG("mlir-print-ir-module-scope", IGNORED, "always so"),
       FLAG("mlir-disable-threading", IGNORED, "always so"),
       FLAG("version", VERSION, "print the version"),
-      {"help", 'h', POPT_ARG_NONE, NULL, HELP, "print this", NULL},
+      {"help", 'h', POPT_ARG_NONE, nullptr, HELP, "print this", nullptr},
       POPT_TABLEEND};
   count = take_passes(&arguments, flags, count, words);
   poptContext parser = poptGetContext("kopt-opt", count, words, flags, POPT_CONTEXT_NO_EXEC);

@@ -53,14 +53,14 @@ static Expectation *read_comment(const regex_t *syntax, const char *text, int li
   enum { SEVERITY = 1, NESTED, PLACE = 4, TEXT, GROUP_COUNT };
   regmatch_t groups[GROUP_COUNT];
   if (regexec(syntax, text, GROUP_COUNT, groups, 0) != 0)
-    return NULL;
+    return nullptr;
   Expectation *e = calloc(1, sizeof *e);
   while (*severities[e->severity] != text[groups[SEVERITY].rm_so])
     e->severity++;
   const char *place = groups[PLACE].rm_so < 0 ? "0" : text + groups[PLACE].rm_so;
   e->comment_line = line;
   e->below = *place == 'b';
-  e->line = *place == 'a' ? above : *place == 'u' ? 0 : line + (int)strtol(place, NULL, 10);
+  e->line = *place == 'a' ? above : *place == 'u' ? 0 : line + (int)strtol(place, nullptr, 10);
   e->text = strndup(text + groups[TEXT].rm_so, (size_t)(groups[TEXT].rm_eo - groups[TEXT].rm_so));
   if (!compile_pattern(&e->pattern, e->text, groups[NESTED].rm_so >= 0))
     compile_pattern(&e->pattern, e->text, false);
@@ -97,7 +97,7 @@ void match_expectation(const KoptDiagnostic *diagnostic, void *expectations) {
   bool expected = diagnostic->severity == KOPT_NOTE;
   for (Expectation *e = all->first; e; e = e->next)
     if (e->severity == diagnostic->severity && e->line == diagnostic->line &&
-        regexec(&e->pattern, diagnostic->message, 0, NULL, 0) == 0)
+        regexec(&e->pattern, diagnostic->message, 0, nullptr, 0) == 0)
       expected = e->met = true;
   if (expected)
     return;

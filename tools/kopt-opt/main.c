@@ -15,7 +15,7 @@ typedef struct {
   double started, lap; /* in milliseconds */
 } Run;
 
-static double now(void) {
+static double now() {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
@@ -27,8 +27,7 @@ static void report_time(Run *run, const char *step, double since) {
   run->lap = now();
 }
 
-static void print_diagnostic(const KoptDiagnostic *diagnostic, void *unused) {
-  (void)unused;
+static void print_diagnostic(const KoptDiagnostic *diagnostic, void *) {
   fprintf(stderr, "%s%s\n", *diagnostic->file ? "" : "kopt-opt: ", diagnostic->text);
 }
 
@@ -50,7 +49,7 @@ static void observe_pass(KoptProgram *program, const char *pass, bool finished, 
 
 static bool configure(Run *run) {
   const Arguments *arguments = run->arguments;
-  kopt_program_on_diagnostic(run->program, print_diagnostic, NULL);
+  kopt_program_on_diagnostic(run->program, print_diagnostic, nullptr);
   if (arguments->timing || arguments->print_before_all || arguments->print_after_all ||
       arguments->print_before || arguments->print_after)
     kopt_program_on_pass(run->program, observe_pass, run);
@@ -75,10 +74,10 @@ static bool transform(Run *run, KoptBytes *out) {
 static bool process_part(Run *run, const char *text, size_t size, FILE *out) {
   const Arguments *arguments = run->arguments;
   const char *name = strcmp(arguments->input, "-") == 0 ? "<stdin>" : arguments->input;
-  Expectations *expected = arguments->verify_diagnostics ? read_expectations(name, text) : NULL;
+  Expectations *expected = arguments->verify_diagnostics ? read_expectations(name, text) : nullptr;
   kopt_program_on_diagnostic(run->program, expected ? match_expectation : print_diagnostic,
                              expected);
-  KoptBytes bytes = {0};
+  KoptBytes bytes = {};
   bool ok = kopt_program_parse(run->program, name, text, size) && transform(run, &bytes);
   if (ok)
     fwrite(bytes.data, 1, bytes.size, out);
@@ -87,7 +86,7 @@ static bool process_part(Run *run, const char *text, size_t size, FILE *out) {
 }
 
 static char *find_marker(char *from, char *end, const char *marker) {
-  char *found = marker ? memmem(from, (size_t)(end - from), marker, strlen(marker)) : NULL;
+  char *found = marker ? memmem(from, (size_t)(end - from), marker, strlen(marker)) : nullptr;
   return found ? found : end;
 }
 
@@ -100,7 +99,7 @@ static bool process_parts(Run *run, KoptBytes input, FILE *out) {
   for (char *start = input.data;;) {
     char *stop = find_marker(start, end, marker);
     size_t size = (size_t)(stop - start), lines = 0;
-    char *next = stop == end ? NULL : strchrnul(stop, '\n');
+    char *next = stop == end ? nullptr : strchrnul(stop, '\n');
     ((char *)memmove(part, start, size))[size] = 0;
     ok &= process_part(run, input.data, (size_t)(part - input.data) + size, out);
     if (!next)
@@ -114,7 +113,7 @@ static bool process_parts(Run *run, KoptBytes input, FILE *out) {
 }
 
 static bool process_as_test(Run *run, KoptBytes *out) {
-  KoptBytes input = {0};
+  KoptBytes input = {};
   FILE *stream = open_memstream(&out->data, &out->size);
   bool ok = read_file(run->arguments->input, &input) && process_parts(run, input, stream);
   fclose(stream);
@@ -137,7 +136,7 @@ static bool write_extras(Run *run) {
     return false;
   if (strcmp(arguments->kind, "object") != 0 || is_stream(arguments->output))
     return true;
-  char *path = NULL;
+  char *path = nullptr;
   bool ok =
       asprintf(&path, "%s.constants", arguments->output) > 0 && write_extra(run, "constants", path);
   free(path);
@@ -158,7 +157,7 @@ int main(int count, const char **words) {
   Arguments arguments = read_arguments(count, words);
   Run run = {&arguments, .started = now()};
   run.program = kopt_program_create();
-  KoptBytes output = {0};
+  KoptBytes output = {};
   bool ok = (run.program || complain("cannot start the compiler")) && configure(&run) &&
             process(&run, &output);
   /* Tests read the parts that passed, from a run in which others fail. */

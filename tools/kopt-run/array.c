@@ -1,6 +1,7 @@
 /* Dense row-major tensors in host memory. */
 #include "array.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@ bool size_in_bytes(const Shape *shape, size_t element, size_t *bytes) {
   bool is_empty = false;
   for (int d = 0; d < shape->rank; d++) {
     is_empty |= shape->at[d] == 0;
-    if (shape->at[d] && __builtin_mul_overflow(product, shape->at[d], &product))
+    if (shape->at[d] && ckd_mul(&product, product, shape->at[d]))
       return false;
   }
   *bytes = is_empty ? 0 : (size_t)product;
@@ -48,13 +49,13 @@ bool array_create(DLTensor *array, DLDataType dtype, const Shape *shape) {
 void array_free(DLTensor *array) {
   free(array->data);
   free(array->shape);
-  *array = (DLTensor){0};
+  *array = (DLTensor){};
 }
 
 static void copy_elements(const DLTensor *array, char *origin, const int64_t *strides,
                           bool gather) {
   size_t size = element_bytes(array->dtype);
-  int64_t index[MOST_AXES] = {0}, offset = 0;
+  int64_t index[MOST_AXES] = {}, offset = 0;
   for (char *dense = array->data, *end = dense + array_bytes(array); dense < end; dense += size) {
     char *strided = origin + offset * (int64_t)size;
     memcpy(gather ? dense : strided, gather ? strided : dense, size);

@@ -27,10 +27,10 @@ static bool out_of_memory(Memory *memory, size_t bytes) {
 static bool allocate(Memory *memory, Buffer *buffer) {
   if (!has_guard_page(memory))
     return (buffer->start = kopt_device_allocate(memory->device, buffer->bytes, &memory->error)) !=
-           NULL;
+           nullptr;
   size_t page = (size_t)getpagesize(), usable = round_up(buffer->bytes, page);
   char *pages =
-      mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED)
     return out_of_memory(memory, buffer->bytes);
   mprotect(pages + usable, page, PROT_NONE);
@@ -45,7 +45,7 @@ void buffer_free(Memory *memory, Buffer *buffer) {
   else if (buffer->start)
     kopt_device_free(memory->device, buffer->start);
   free(buffer->image);
-  *buffer = (Buffer){0};
+  *buffer = (Buffer){};
 }
 
 /* Sets the strides. Gives the number of elements spanned, and of those before element 0. */
@@ -82,7 +82,7 @@ bool buffer_create(Memory *memory, Buffer *buffer, DLDataType dtype, const Shape
                               .ndim = shape->rank,
                               .dtype = dtype,
                               .shape = buffer->shape.at,
-                              .strides = layout ? buffer->strides : NULL};
+                              .strides = layout ? buffer->strides : nullptr};
   if (!memory->guarded)
     return true;
   if (!(buffer->image = malloc(buffer->bytes)))

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum { WORKSPACE_ALIGNMENT = 64, LAYOUTS = 16, SAMPLES = 21, FEWEST_SAMPLES = 3 };
-static const double sample_seconds = 0.005, bench_seconds = 2;
+constexpr double sample_seconds = 0.005;
+constexpr double bench_seconds = 2;
 
 typedef struct {
   const Callee *callee;
@@ -48,12 +49,12 @@ static bool place_workspace(Call *call, size_t bytes) {
 static void *place_late(void *user, int result, size_t bytes) {
   Call *call = user;
   if (result < 0)
-    return place_workspace(call, bytes) ? call->options.workspace : NULL;
+    return place_workspace(call, bytes) ? call->options.workspace : nullptr;
   Buffer *buffer = &call->outputs[result];
   buffer_free(&call->memory, buffer);
   KoptParameter dense = call->callee->signature->results[result];
   dense.strided = false;
-  return place(call, buffer, &dense, &call->results[result]) ? buffer->tensor.data : NULL;
+  return place(call, buffer, &dense, &call->results[result]) ? buffer->tensor.data : nullptr;
 }
 
 static bool place_arguments(Call *call, const DLTensor *arrays) {
@@ -121,7 +122,7 @@ static CallStatus begin(Call *call, const DLTensor *arrays, Shape *shapes, KoptE
       kopt_call(callee->instance, callee->function, call->arguments, signature->argument_count,
                 call->results, signature->result_count, &call->options, refusal);
   /* Work that was queued before a refusal must end too. */
-  done &= kopt_wait(callee->instance, NULL, done ? refusal : NULL);
+  done &= kopt_wait(callee->instance, nullptr, done ? refusal : nullptr);
   return done ? CALL_DONE : CALL_REFUSED;
 }
 
@@ -141,9 +142,9 @@ static bool collect_results(Call *call, void *arrays) {
       return false;
   /* A donated buffer's image has its result by now. */
   for (int i = 0; i < signature->argument_count; i++)
-    if (call->inputs[i].start && !read_back(call, &call->inputs[i], NULL, "to argument", i))
+    if (call->inputs[i].start && !read_back(call, &call->inputs[i], nullptr, "to argument", i))
       return false;
-  DLTensor scratch = {0};
+  DLTensor scratch = {};
   bool ok = !call->memory.guarded ||
             read_back(call, &call->workspace, &scratch, "beside the workspace of function",
                       call->callee->function);

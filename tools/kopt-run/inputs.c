@@ -23,7 +23,8 @@ int count_strings(const char *const *list) {
 /* What follows "random", or null for a file. */
 static const char *random_fields(const char *input) {
   const char *rest = input + strnlen(input, strlen("random"));
-  return strncmp(input, "random", strlen("random")) == 0 && (!*rest || *rest == ':') ? rest : NULL;
+  return strncmp(input, "random", strlen("random")) == 0 && (!*rest || *rest == ':') ? rest
+                                                                                     : nullptr;
 }
 
 /* Takes ":2x3" from the front of `fields`, if it is there. */
@@ -62,7 +63,7 @@ static bool check_shape(const KoptSignature *signature, int i, const char *input
 }
 
 static bool read_array(const char *path, const KoptParameter *parameter, DLTensor *array) {
-  KoptBytes file = {0};
+  KoptBytes file = {};
   bool ok = read_file(path, &file) && npy_parse(path, file, parameter, array);
   kopt_bytes_free(&file);
   return ok;
@@ -72,7 +73,7 @@ static bool read_array(const char *path, const KoptParameter *parameter, DLTenso
 static bool start_argument(const char *input, const KoptParameter *parameter, Defaults defaults,
                            DLTensor *array, const char **values) {
   const char *fields = random_fields(input);
-  *values = NULL;
+  *values = nullptr;
   if (!fields)
     return read_array(input, parameter, array);
   Shape shape = {.rank = parameter->rank};

@@ -16,15 +16,14 @@ bool set_schedules(KoptProgram *program, char **schedules) {
     const char *text = *schedules;
     size_t digits = strspn(text, "0123456789");
     bool is_numbered = digits > 0 && digits < 10 && text[digits] == '=';
-    if (!kopt_program_set_schedule(program, is_numbered ? (int)strtol(text, NULL, 10) : -1,
+    if (!kopt_program_set_schedule(program, is_numbered ? (int)strtol(text, nullptr, 10) : -1,
                                    is_numbered ? text + digits + 1 : text))
       return false;
   }
   return true;
 }
 
-static bool show_progress(const KoptKernelInfo *kernel, void *unused) {
-  (void)unused;
+static bool show_progress(const KoptKernelInfo *kernel, void *) {
   fprintf(stderr, "%skernel %d: %d tried, default %.2f us, best about %.2f us", clear_line,
           kernel->number, kernel->trials, kernel->default_seconds * 1e6, kernel->seconds * 1e6);
   return true;
@@ -58,7 +57,7 @@ bool tune_kernels(KoptProgram *program, KoptExample example, const Options *opti
   char *end;
   int rows = 0;
   KoptTuning tuning = {strtod(options->tune, &end), (uint64_t)options->seed,
-                       isatty(STDERR_FILENO) ? show_progress : NULL, print_row, &rows};
+                       isatty(STDERR_FILENO) ? show_progress : nullptr, print_row, &rows};
   if (end == options->tune || *end)
     return complain("--tune takes seconds, not '%s'", options->tune);
   if (!kopt_program_tune(program, example, &tuning))
@@ -79,8 +78,7 @@ static void print_ops(const char *ops) {
   putchar('\n');
 }
 
-static bool print_kernel(const KoptKernelInfo *kernel, void *unused) {
-  (void)unused;
+static bool print_kernel(const KoptKernelInfo *kernel, void *) {
   printf("kernel %d", kernel->number);
   if (kernel->line)
     printf(" at %s:%d:%d", kernel->file, kernel->line, kernel->column);
@@ -104,5 +102,5 @@ static bool print_kernel(const KoptKernelInfo *kernel, void *unused) {
 }
 
 bool explain_kernels(KoptProgram *program, KoptExample example, bool measures) {
-  return kopt_program_explain(program, example, measures, print_kernel, NULL);
+  return kopt_program_explain(program, example, measures, print_kernel, nullptr);
 }

@@ -19,8 +19,8 @@ typedef struct {
 static bool run_case(Tool *tool, KoptBytes text) {
   const char *marker = strstr(text.data, options_marker);
   char *line =
-      marker ? strndup(marker + strlen("// "), strcspn(marker + strlen("// "), "\r\n")) : NULL;
-  Options options = {0};
+      marker ? strndup(marker + strlen("// "), strcspn(marker + strlen("// "), "\r\n")) : nullptr;
+  Options options = {};
   bool ok = parse_options(tool->argc, tool->argv, line, &options) &&
             run_program(&tool->session, &options, text);
   free_options(&options);
@@ -50,7 +50,7 @@ static bool run_cases(Tool *tool, const char *path, KoptBytes all) {
 
 static bool run_file(Tool *tool, const Options *options) {
   /* The compiler reads a file itself, with fewer copies. A stream can be read only once. */
-  KoptBytes text = {0};
+  KoptBytes text = {};
   bool ok = !(options->cases || is_stream(options->file)) || read_file(options->file, &text);
   ok = ok && (options->cases ? run_cases(tool, options->file, text)
                              : run_program(&tool->session, options, text));
@@ -60,10 +60,10 @@ static bool run_file(Tool *tool, const Options *options) {
 
 int main(int argc, const char **argv) {
   exit_when_out_of_memory();
-  setvbuf(stdout, NULL, _IOLBF, 0); /* in step with the errors, and complete after a crash */
+  setvbuf(stdout, nullptr, _IOLBF, 0); /* in step with the errors, and complete after a crash */
   Tool tool = {.argc = argc, .argv = argv};
-  Options options = {0};
-  bool ok = parse_options(argc, argv, NULL, &options) && run_file(&tool, &options);
+  Options options = {};
+  bool ok = parse_options(argc, argv, nullptr, &options) && run_file(&tool, &options);
   end_session(&tool.session);
   free_options(&options);
   return !ok;

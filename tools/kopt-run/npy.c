@@ -28,7 +28,7 @@ static bool take(const char **at, const char *token) {
 }
 
 static bool take_string(const char **at, char word[LONGEST_WORD]) {
-  const char *quote = take(at, "'") ? "'" : take(at, "\"") ? "\"" : NULL;
+  const char *quote = take(at, "'") ? "'" : take(at, "\"") ? "\"" : nullptr;
   size_t length = 0;
   while (quote && isgraph((unsigned char)**at) && **at != *quote && length < LONGEST_WORD - 1)
     word[length++] = *(*at)++;
@@ -97,7 +97,7 @@ static bool take_header(const char *name, KoptBytes *file, Header *header) {
 /* Of an integer that fills less than its byte; otherwise 0. */
 static int narrow_bits(const KoptParameter *parameter) {
   const char *integer = parameter->element + strspn(parameter->element, "su");
-  long bits = *integer == 'i' ? strtol(integer + 1, NULL, 10) : 0;
+  long bits = *integer == 'i' ? strtol(integer + 1, nullptr, 10) : 0;
   return bits < 8 ? (int)bits : 0;
 }
 
@@ -118,7 +118,7 @@ static const char *kinds_of(const KoptParameter *parameter) {
 }
 
 static bool check_type(const char *name, const char *type, const KoptParameter *parameter) {
-  const char *kind = type + (strchr("<>|=", *type) != NULL), *kinds = kinds_of(parameter);
+  const char *kind = type + (strchr("<>|=", *type) != nullptr), *kinds = kinds_of(parameter);
   size_t size = element_bytes(parameter->dtype);
   if (*kind && strchr(kinds, *kind) && kind[1] == (char)('0' + size) && !kind[2])
     return true;
@@ -149,7 +149,7 @@ static bool narrow(const char *name, const KoptParameter *parameter, const DLTen
 }
 
 bool npy_parse(const char *name, KoptBytes file, const KoptParameter *parameter, DLTensor *array) {
-  Header header = {0};
+  Header header = {};
   if (!take_header(name, &file, &header) || !check_type(name, header.type, parameter))
     return false;
   size_t bytes;

@@ -32,51 +32,53 @@ static bool parse_words(int argc, const char **argv, Options *o) {
   char **strings[] = {&o->target, &o->entry,  &o->passes, &o->reference,
                       &o->sizes,  &o->values, &o->tune,   &o->store};
   const struct poptOption table[] = {
-      {"target", 0, POPT_ARG_STRING, NULL, FIRST_STRING, "cpu (the default), cuda, vulkan...", "T"},
-      {"entry", 0, POPT_ARG_STRING, NULL, FIRST_STRING + 1, "the function (the only one, or main)",
-       "NAME"},
+      {"target", 0, POPT_ARG_STRING, nullptr, FIRST_STRING, "cpu (the default), cuda, vulkan...",
+       "T"},
+      {"entry", 0, POPT_ARG_STRING, nullptr, FIRST_STRING + 1,
+       "the function (the only one, or main)", "NAME"},
       {"input", 0, POPT_ARG_ARGV, (void *)&o->inputs, 0, "an argument, or random[:SHAPE][:VALUES]",
        "A.npy"},
       {"output", 0, POPT_ARG_ARGV, (void *)&o->outputs, 0, "where a result goes", "R.npy"},
-      {"check", 0, POPT_ARG_NONE, &o->check, 0, "compare with the reference evaluator", NULL},
-      {"bench", 0, POPT_ARG_NONE, &o->bench, 0, "time the call", NULL},
-      {"tune", 0, POPT_ARG_STRING, NULL, FIRST_STRING + 6, "search for faster schedules",
+      {"check", 0, POPT_ARG_NONE, &o->check, 0, "compare with the reference evaluator", nullptr},
+      {"bench", 0, POPT_ARG_NONE, &o->bench, 0, "time the call", nullptr},
+      {"tune", 0, POPT_ARG_STRING, nullptr, FIRST_STRING + 6, "search for faster schedules",
        "SECONDS"},
-      {"store", 0, POPT_ARG_STRING, NULL, FIRST_STRING + 7, "the tuning store; empty for none",
+      {"store", 0, POPT_ARG_STRING, nullptr, FIRST_STRING + 7, "the tuning store; empty for none",
        "FILE"},
-      {"explain", 0, POPT_ARG_NONE, &o->explain, 0, "describe each kernel", NULL},
+      {"explain", 0, POPT_ARG_NONE, &o->explain, 0, "describe each kernel", nullptr},
       {"schedule", 0, POPT_ARG_ARGV, (void *)&o->schedules, 0, "of one kernel, or of all",
        "[N=]TEXT"},
       {"nvrtc", 0, POPT_ARG_NONE, &o->nvrtc, 0, "compile CUDA C++ with NVRTC, in place of PTX",
-       NULL},
-      {"sizes", 0, POPT_ARG_STRING, NULL, FIRST_STRING + 4,
+       nullptr},
+      {"sizes", 0, POPT_ARG_STRING, nullptr, FIRST_STRING + 4,
        "of random dynamic axes; a call for each", "N,..."},
-      {"values", 0, POPT_ARG_STRING, NULL, FIRST_STRING + 5,
+      {"values", 0, POPT_ARG_STRING, nullptr, FIRST_STRING + 5,
        "plain, hard or LOW..HIGH; a call for each", "VALUES,..."},
       {"seed", 0, POPT_ARG_LONGLONG, &o->seed, 0, "of random inputs, and of the search", "N"},
-      {"reference", 0, POPT_ARG_STRING, NULL, FIRST_STRING + 3, "check against this source program",
-       "FILE"},
-      {"passes", 0, POPT_ARG_STRING, NULL, FIRST_STRING + 2, "run these before the rest",
+      {"reference", 0, POPT_ARG_STRING, nullptr, FIRST_STRING + 3,
+       "check against this source program", "FILE"},
+      {"passes", 0, POPT_ARG_STRING, nullptr, FIRST_STRING + 2, "run these before the rest",
        "PIPELINE"},
       {"option", 0, POPT_ARG_ARGV, (void *)&o->settings, 0, "an option of the compiler",
        "NAME=VALUE"},
-      {"cases", 0, POPT_ARG_NONE, &o->cases, 0, "run each program between '// -----' lines", NULL},
+      {"cases", 0, POPT_ARG_NONE, &o->cases, 0, "run each program between '// -----' lines",
+       nullptr},
       {"expect-error", 0, POPT_ARG_NONE, &o->expect_error, 0, "a call must report a failed check",
-       NULL},
-      {"version", 0, POPT_ARG_NONE, NULL, SHOW_VERSION, "print the version", NULL},
+       nullptr},
+      {"version", 0, POPT_ARG_NONE, nullptr, SHOW_VERSION, "print the version", nullptr},
       POPT_AUTOHELP POPT_TABLEEND};
   poptContext context = poptGetContext("kopt-run", argc, argv, table, 0);
   poptSetOtherOptionHelp(context, "FILE [OPTION...]");
   bool ok = read_words(context, strings, o);
   poptFreeContext(context);
-  o->check |= o->reference != NULL;
+  o->check |= o->reference != nullptr;
   return ok;
 }
 
 bool parse_options(int argc, const char **argv, const char *more, Options *options) {
   if (!parse_words(argc, argv, options))
     return false;
-  const char **words = NULL;
+  const char **words = nullptr;
   int count, code = more ? poptParseArgvString(more, &count, &words) : 0;
   bool ok = code ? complain("%s: %s", more, poptStrerror(code))
                  : !more || parse_words(count, words, options);

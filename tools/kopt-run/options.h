@@ -1,8 +1,6 @@
 /* The command line, which a case's own `// kopt-run:` line may add to. */
 #pragma once
 
-#include <stdbool.h>
-
 typedef struct {
   char *file, *target, *entry, *passes, *reference, *sizes, *values, *tune, *store;
   char **inputs, **outputs, **settings, **schedules; /* null, or null-terminated */

@@ -23,8 +23,7 @@ typedef struct {
   DLTensor *arguments, *results;
 } Run;
 
-static void print_diagnostic(const KoptDiagnostic *diagnostic, void *unused) {
-  (void)unused;
+static void print_diagnostic(const KoptDiagnostic *diagnostic, void *) {
   fprintf(stderr, "%s%s\n", *diagnostic->file ? "" : "kopt-run: ", diagnostic->text);
 }
 
@@ -40,7 +39,7 @@ static bool read_program(KoptProgram **program, const char *target, const char *
                          KoptBytes text) {
   if (!*program)
     *program = kopt_program_create();
-  kopt_program_on_diagnostic(*program, print_diagnostic, NULL);
+  kopt_program_on_diagnostic(*program, print_diagnostic, nullptr);
   if (target && !kopt_program_set_target(*program, target))
     return false;
   return text.data ? kopt_program_parse(*program, strcmp(path, "-") ? path : "<stdin>", text.data,
@@ -65,7 +64,7 @@ static bool prepare(Session *session, const Options *options, KoptBytes text) {
 static bool read_reference(Session *session, const Options *options, KoptBytes text) {
   const char *target = options->target ? options->target : kopt_program_target(session->program);
   return options->reference
-             ? read_program(&session->reference, target, options->reference, (KoptBytes){0})
+             ? read_program(&session->reference, target, options->reference, (KoptBytes){})
              : read_program(&session->reference, target, options->file, text);
 }
 
@@ -94,14 +93,14 @@ static bool instantiate(Session *session, Callee *callee) {
     session->device = kopt_device_open((DLDevice){type, 0}, &error);
   }
   if ((callee->device = session->device))
-    callee->instance = kopt_instance_create(callee->artifact, callee->device, NULL, &error);
+    callee->instance = kopt_instance_create(callee->artifact, callee->device, nullptr, &error);
   return callee->instance || complain("%s", error.message);
 }
 
 static void unload(Callee *callee) {
   kopt_instance_destroy(callee->instance);
   kopt_artifact_unload((KoptArtifact *)callee->artifact);
-  *callee = (Callee){0};
+  *callee = (Callee){};
 }
 
 static bool load(Run *run) {
@@ -165,7 +164,7 @@ static bool call_and_check(const Run *run, uint64_t seed) {
     return complain("%s", refusal.message);
   if (status == CALL_REFUSED) {
     printf("expected error: %s\n", refusal.message);
-    return !options->check || check(run, NULL);
+    return !options->check || check(run, nullptr);
   }
   if (status == CALL_BROKEN || (options->check && !check(run, run->results)))
     return false;

@@ -85,7 +85,7 @@ static void try_grids(Tiling *best, Tiling t, int64_t parts, int64_t passes) {
   int64_t largest = largest_block(&t), tiles = ceil_div(t.inner->size, inner_points(&t)), tried = 0;
   EACH (share, INTS(1, 2, 4, 8, INT32_MAX)) {
     t.block = min_of(ceil_div(largest, share), tiles);
-    EACH (waves, t.block == tried ? (Ints){0} : INTS(0, 1, 2, 4, 8, 32, -1)) {
+    EACH (waves, t.block == tried ? (Ints){} : INTS(0, 1, 2, 4, 8, 32, -1)) {
       t.shares_inner = waves < 0;
       t.workgroups = max_of(ceil_div(llabs(waves) * cores, parts), 1);
       consider(best, t);
@@ -124,7 +124,7 @@ static void try_cuts(Tiling *best, Tiling t) {
       continue;
     if (INDEX(cuts) && (cuts == cores || gains_from_cuts(&t)))
       try_grids(best, t, cuts, 1);
-    EACH (parts, gains_from_cuts(&t) ? INTS(1, 2 * cores) : (Ints){0})
+    EACH (parts, gains_from_cuts(&t) ? INTS(1, 2 * cores) : (Ints){})
       if (2 * parts <= cuts && cuts / parts < LONGEST_LOOP)
         try_grids(best, t, parts, ceil_div(cuts, parts));
   }
@@ -163,7 +163,7 @@ static void try_stages(Candidates *found, Tiling t) {
 /* Loops along which a panel of the inner side can be used again go inside it. */
 static Groups nest_for(const Contraction *c, const Group *inner, const Group *outer) {
   Arena *arena = c->survey->kernel->arena;
-  Groups nest = {0}, inside = {0};
+  Groups nest = {}, inside = {};
   for (int i = c->results.count - 1; i >= 0; i--) {
     const Group *loop = c->results.at[i];
     bool reuses = loop->is_reduced;
@@ -182,7 +182,7 @@ static Groups nest_for(const Contraction *c, const Group *inner, const Group *ou
 static Tiling best_tiling(const Contraction *c) {
   const Machine *machine = c->survey->machine;
   const Sum *sum = c->sums.at;
-  Candidates found = {0}, refined = {0};
+  Candidates found = {}, refined = {};
   EACH (inner, c->choices)
     EACH (outer, c->choices) {
       if (inner->set & outer->set || inner == outer)
@@ -214,7 +214,7 @@ static Tiling best_tiling(const Contraction *c) {
 /* A sum's loops, outermost first, with the vector's in one. */
 static Groups loops_of(const Tiling *t, const Sum *sum) {
   const Group *along = vector_group(t, sum);
-  Groups loops = {0};
+  Groups loops = {};
   for (int i = sum->loops.count - 1; i >= 0; i--)
     if (!(sum->loops.at[i]->set & along->set))
       PUSH(t->c->survey->kernel->arena, loops, sum->loops.at[i]);
@@ -277,7 +277,7 @@ static const Group *streamed_side(const Tiling *t) {
         side->is_static && !side->is_reduced && side->size > 256)
       return side;
   }
-  return NULL;
+  return nullptr;
 }
 
 static void write_nest(const Tiling *t) {
@@ -294,7 +294,7 @@ static void write_nest(const Tiling *t) {
       add_digit(c, split_loop(t), SERIAL, t->passes);
   }
   Kernel *kernel = c->survey->kernel;
-  EACH (sum, t->passes > 1 ? collect(kernel->arena, kernel->op, KLOOP_REDUCE) : (Ops){0})
+  EACH (sum, t->passes > 1 ? collect(kernel->arena, kernel->op, KLOOP_REDUCE) : (Ops){})
     add_stage(c->survey, sum, loops_in_pass(t, &spread), false);
 }
 
@@ -304,7 +304,7 @@ bool plan_contraction_for_cores(const Contraction *c) {
     return false;
   /* The hardware's own prefetching draws more from memory than hints can. */
   bool waits = waits_for_memory(&t);
-  const Group *streamed = waits ? streamed_side(&t) : NULL;
+  const Group *streamed = waits ? streamed_side(&t) : nullptr;
   if (streamed)
     add_digit(c, streamed, REGISTER, streamed == t.outer ? t.outer_copies : t.inner_copies);
   write_nest(&t);

@@ -36,7 +36,7 @@ static Group *group_of(const Survey *s, const Dim *dim) {
                      .has_windows = !expr_is_constant(dim->extent) && has_windows(s, dim)};
   group->walks = NEW(s->kernel->arena, Walk, s->streams.count);
   EACH (stream, s->streams)
-    group->walks[INDEX(stream)] = dim ? walk_along(s, stream, dim) : (Walk){0};
+    group->walks[INDEX(stream)] = dim ? walk_along(s, stream, dim) : (Walk){};
   return group;
 }
 
@@ -53,7 +53,7 @@ static bool may_merge(const Survey *s, const Group *outer, const Group *inner) {
 static const Group *merger_of(const Survey *s, const Group *outer, const Group *inner) {
   Arena *arena = s->kernel->arena;
   Group *group = NEW(arena, Group, 1);
-  *group = (Group){{0},
+  *group = (Group){{},
                    outer->set | inner->set,
                    outer->dims + inner->dims,
                    outer->size * inner->size,
@@ -82,7 +82,7 @@ static const Group *merger_of(const Survey *s, const Group *outer, const Group *
 /* The ops that `roots` need, they included, as far as those have one of `axes`. */
 static Ops ops_behind(Kernel *kernel, Values roots, AxisSet axes) {
   Map seen = {.arena = kernel->arena};
-  Ops ops = {0};
+  Ops ops = {};
   Values pending = SLICE(roots, 0, roots.count);
   for (int i = 0; i < pending.count; i++) {
     Op op = producer(pending.at[i]);
@@ -148,7 +148,7 @@ static void read_terms(Contraction *c, Sum *sum, Values terms, Map *seen) {
 
 static bool add_reduction(Contraction *c, Op op, Map *seen) {
   Kernel *kernel = c->survey->kernel;
-  Sum made = {.depth = named_axes(op), .axes = op_axes(kernel, op)}, *sum = NULL;
+  Sum made = {.depth = named_axes(op), .axes = op_axes(kernel, op)}, *sum = nullptr;
   for (Sum *other = c->sums.at; other < c->sums.at + c->sums.count; other++) {
     if ((other->depth & made.depth) && other->depth != made.depth)
       return false;
@@ -189,7 +189,7 @@ static void find_loops(const Contraction *c, Sum *sum) {
   EACH (loop, sum->loops) {
     const Group *longer = !sum->run                      ? loop
                           : may_merge(s, loop, sum->run) ? merger_of(s, loop, sum->run)
-                                                         : NULL;
+                                                         : nullptr;
     if (sum->run && (!longer || walk_of(longer, largest).stride != 1))
       break;
     sum->run = longer;
@@ -215,12 +215,12 @@ static bool are_alike(const Contraction *c, const Group *a, const Group *b) {
 
 static void find_choices(Contraction *c) {
   const Survey *s = c->survey;
-  PUSH(s->kernel->arena, c->choices, group_of(s, NULL));
+  PUSH(s->kernel->arena, c->choices, group_of(s, nullptr));
   EXTEND(s->kernel->arena, c->choices, c->results);
   AxisSet merged = 0;
   EACH (first, c->results) {
     const Group *group = first;
-    EACH (next, first->set & merged ? (Groups){0} : c->results)
+    EACH (next, first->set & merged ? (Groups){} : c->results)
       if (INDEX(next) > INDEX(first) && are_alike(c, first, next) && may_merge(s, next, group)) {
         group = merger_of(s, next, group);
         merged |= group->set;

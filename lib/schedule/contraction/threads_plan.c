@@ -125,7 +125,7 @@ static bool repack(Tiling *t, Operand operand) {
   Sum *sum = NEW(arena, Sum, 1);
   *sum = *t->sum;
   sum->run = with_walk(t, sum->run, operand, false);
-  sum->loops = (Groups){0};
+  sum->loops = (Groups){};
   EACH (loop, t->sum->loops)
     PUSH(arena, sum->loops, with_walk(t, loop, operand, false));
   for (int i = 0; i < SIDES; i++)
@@ -163,7 +163,7 @@ static void try_sides(Candidates *found, Tiling t) {
 
 static Tiling best_tiling(const Contraction *c) {
   enum { FINALISTS = 4 };
-  Candidates found = {0}, refined = {0};
+  Candidates found = {}, refined = {};
   EACH (inner, c->choices)
     EACH (outer, c->choices)
       if (inner->set && !inner->is_reduced && !(inner->set & outer->set) &&

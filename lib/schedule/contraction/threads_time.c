@@ -76,7 +76,7 @@ static void cut_depth(const Tiling *t, const Sum *sum, Shape *shape) {
 
 void cut_tile(const Tiling *t, const Sum *sum, Shape *shape) {
   shape->count = 0;
-  shape->reducing = NULL;
+  shape->reducing = nullptr;
   if (t->along_depth)
     cut_depth(t, sum, shape);
   for (int i = 0; i < SIDES; i++) {
@@ -90,7 +90,7 @@ void cut_tile(const Tiling *t, const Sum *sum, Shape *shape) {
     cut_depth(t, sum, shape);
   if (shape->reducing && t->is_staged && shape->steps == 1)
     shape->reducing->block = take(shape->reducing, t->knobs[BLOCK], true);
-  shape->parted = shape->reducing ? shape->reducing : t->c->can_split ? shape->depth : NULL;
+  shape->parted = shape->reducing ? shape->reducing : t->c->can_split ? shape->depth : nullptr;
   shape->parts = shape->parted && shape->parted->group->is_static && !t->c->is_revisited
                      ? take(shape->parted, t->knobs[PARTS], true)
                      : 1;

@@ -24,7 +24,7 @@ enum {
 };
 
 /* Windows that overlap less, as with a stride or three taps to a side, wait for memory. */
-static const double DENSE_GROWTH = 1.25;
+constexpr double DENSE_GROWTH = 1.25;
 
 typedef struct {
   const Contraction *c;
@@ -178,6 +178,6 @@ bool plan_windows_on_threads(const Contraction *c) {
   write_patch(&w, patch);
   if (!check_schedule(c->survey->kernel, c->survey->plan))
     return true;
-  c->survey->plan = (Schedule){0};
+  c->survey->plan = (Schedule){};
   return false;
 }

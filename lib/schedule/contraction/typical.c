@@ -20,7 +20,7 @@ static bool spans_taps(Expr slope, Expr tap, int64_t taps) {
 
 bool has_windows(const Survey *s, const Dim *dim) {
   EACH (stream, s->streams)
-    EACH (taps, stream.axes & dim->set ? s->dims : (Dims){0})
+    EACH (taps, stream.axes & dim->set ? s->dims : (Dims){})
       if (taps->reduced != dim->reduced && expr_is_constant(taps->extent) &&
           spans_taps(expr_slope(stream.offset, dim->innermost),
                      expr_slope(stream.offset, taps->innermost), taps->size))
@@ -56,7 +56,7 @@ static int64_t typical_size(const Survey *s, const Dim *dim, int sides) {
 
 Survey at_typical_sizes(const Survey *s) {
   Kernel *kernel = s->kernel;
-  Dims open = {0};
+  Dims open = {};
   int sides = 0;
   EACH (dim, s->dims)
     if (!expr_is_constant(dim->extent)) {
@@ -65,7 +65,7 @@ Survey at_typical_sizes(const Survey *s) {
     }
   if (!open.count || s->likely.count)
     return *s;
-  Ints likely = {0};
+  Ints likely = {};
   while (likely.count < kernel->axes.count)
     PUSH(kernel->arena, likely, 0);
   EACH (dim, open)

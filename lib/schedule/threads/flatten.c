@@ -54,7 +54,7 @@ static double cost_when_merged(const Survey *s, Dims order, int count) {
 static Dim *merged_dim(Survey *s, Dims order) {
   Dim *dim = NEW(s->kernel->arena, Dim, 1);
   *dim = *order.at[0];
-  dim->axes = (Ints){0};
+  dim->axes = (Ints){};
   dim->size = 1;
   dim->shares = dim->overlaps = dim->is_phase = false;
   for (int i = order.count - 1; i >= 0; i--) {
@@ -63,7 +63,7 @@ static Dim *merged_dim(Survey *s, Dims order) {
   }
   dim->set = set_of(dim->axes);
   dim->extent = extent_of_group(s->kernel, dim->axes);
-  Dims rest = {0};
+  Dims rest = {};
   PUSH(s->kernel->arena, rest, dim);
   EACH (other, s->dims)
     if (!(other->set & dim->set))
@@ -97,14 +97,14 @@ Dim *flatten_rows(Survey *s) {
   Dims order = in_order_of(s, true);
   if (order.count < 2 || !is_heavy(s, store) || stride_along(store, order.at[0]) != 1 ||
       buffer_alignment(store.buffer) < s->machine->vector_bytes || is_stencil(s))
-    return NULL;
+    return nullptr;
   EACH (dim, s->dims)
     if (!is_parallel(dim))
-      return NULL;
+      return nullptr;
   int64_t width = s->machine->vector_bytes / store.element_bytes, size = order.at[0]->size;
   if (size * (order.at[0]->is_phase ? order.at[1]->size : 1) % width == 0 ||
       (store.element_bytes >= 4 && s->bytes < (double)s->machine->cache_bytes))
-    return NULL;
+    return nullptr;
   int count = 1;
   /* Rows that share loads are better kept apart, so that a thread can take several. */
   for (; count < order.count &&
@@ -115,7 +115,7 @@ Dim *flatten_rows(Survey *s) {
   double budget = INSTRUCTIONS_PER_BYTE * s->bytes * store.element_bytes / store.bytes;
   double cost = cost_when_merged(s, order, count);
   if (count == 1 || (size % width && count < order.count) || cost > budget)
-    return NULL;
+    return nullptr;
   Dim *dim = merged_dim(s, SLICE(order, 0, count));
   bool is_costly = 2 * cost > budget;
   /* A lane that gathers a long vector makes each load of its subgroup span many lines. */

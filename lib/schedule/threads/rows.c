@@ -27,7 +27,7 @@ bool is_summed_with(const Survey *s, const Dim *dim, const Dim *other) {
 
 /* A short reduction at each point of a long one, such as over the classes of each pixel. */
 void unroll_nested_sums(Survey *s) {
-  const Dim *row = s->dims.count ? s->dims.at[0] : NULL;
+  const Dim *row = s->dims.count ? s->dims.at[0] : nullptr;
   if (!row || !row->reduced || row->revisited || row->size < LONG_LOOPS)
     return;
   EACH (dim, s->dims)
@@ -182,7 +182,7 @@ void prefetch_next_step(Survey *s, const Dim *loop) {
 }
 
 Dim *repeated_loop(const Survey *s) {
-  Dim *longest = NULL;
+  Dim *longest = nullptr;
   EACH (dim, s->dims)
     if (is_read_twice(dim) && steps_left(dim) > (longest ? steps_left(longest) : 1))
       longest = dim;
@@ -241,7 +241,7 @@ bool could_keep(const Survey *s, int64_t bytes) {
 
 static bool keep_rows(Survey *s, Dim *loop) {
   const Machine *machine = s->machine;
-  Ops loads = {0};
+  Ops loads = {};
   double bytes = bytes_to_keep(s, &loads);
   int64_t members =
       (int64_t)fmin(ceil(bytes / fmin(KEPT_BYTES, local_room(machine) / 2)), machine->max_cluster);
@@ -252,7 +252,7 @@ static bool keep_rows(Survey *s, Dim *loop) {
   int loops = 0;
   EACH (dim, s->dims)
     loops += dim->rest == SERIAL && steps_left(dim) > 1;
-  EACH (load, loops ? loads : (Ops){0})
+  EACH (load, loops ? loads : (Ops){})
     add_stage(s, load, loops, false);
   int64_t resident = (int64_t)(local_room(machine) * (double)loop->factors[CLUSTER] / bytes);
   /* Where local memory leaves a core few threads, they may use its registers up. Those of a shifted

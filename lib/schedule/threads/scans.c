@@ -2,7 +2,7 @@
  * read once. Where rows are few, each must keep many loads in flight. */
 #include "schedule/threads.h"
 
-static const double WORKGROUPS_PER_CORE = 3.25;
+constexpr double WORKGROUPS_PER_CORE = 3.25;
 
 static bool has_idle_cores(const Survey *s, double workgroups) {
   return workgroups < 0.9 * s->machine->cores;

@@ -36,7 +36,7 @@ static int64_t resident_workgroups(const Survey *s) {
 
 /* The longest loop that is left. One that is run twice costs a second pass, so it comes last. */
 static Dim *loop_to_split(const Survey *s, double *steps) {
-  Dim *best = NULL;
+  Dim *best = nullptr;
   *steps = 1;
   EACH (dim, s->dims) {
     if (!dim->reduced || dim->ordered || dim->scanned || steps_left(dim) == 1)
@@ -83,7 +83,7 @@ static bool split_dynamic_loop(Survey *s, Dim *loop) {
 void split_reductions(Survey *s) {
   int64_t resident = resident_workgroups(s);
   double steps;
-  Dim *loop = s->plan.stages.count ? NULL : loop_to_split(s, &steps);
+  Dim *loop = s->plan.stages.count ? nullptr : loop_to_split(s, &steps);
   /* Left to itself, the driver's compiler may take too many registers for a wave to fit, or so few
    * that each load waits for the one before. */
   if (loop && !repeated_loop(s) && s->points > resident_threads(s) * 64 &&
@@ -100,7 +100,7 @@ void split_reductions(Survey *s) {
     loop->factors[GRID] = min_of((int64_t)wanted, most);
     loop->interleaved = true;
   }
-  EACH (dim, holds_rows(s) ? s->dims : (Dims){0})
+  EACH (dim, holds_rows(s) ? s->dims : (Dims){})
     if (dim->rest == SERIAL && !dim->revisited && !dim->scanned && !s->plan.prefetch.distance)
       prefetch_next_step(s, dim);
 }

@@ -69,7 +69,7 @@ static Attr converted_flags(Lowering *l, Op op, const char *name,
   if (IS_NULL(old))
     return old;
   void **slot = map_slot(&l->flags, (const void *)&old.ptr, sizeof old.ptr);
-  const char *flags = *slot ? NULL : strchr(attr_text(l->cx->arena, old), '<');
+  const char *flags = *slot ? nullptr : strchr(attr_text(l->cx->arena, old), '<');
   if (flags)
     *slot = (void *)convert_text(l->cx, flags).ptr;
   return (Attr){*slot};
@@ -151,7 +151,7 @@ static Value lower_by_table(Lowering *l, Op op, const char *name, Carry carry) {
     if (IS_NULL(constant_of(operand(op, i))))
       operands[i] =
           llvm_intrinsic(l, "llvm.arithmetic.fence", VALUES(operands[i]), type_of(operands[i]));
-  Attr none = {NULL};
+  Attr none = {nullptr};
   Attr fastmath = carry == FLOAT ? converted_flags(l, op, "fastmath", fastmath_from) : none;
   Type type = type_of(result(op, 0));
   /* The two dialects number their predicates alike. */
@@ -230,7 +230,7 @@ static Value shuffled(Lowering *l, Value x, Value y, Ints lanes) {
 }
 
 static Value padded(Lowering *l, Value x, int64_t length) {
-  Ints lanes = {0};
+  Ints lanes = {};
   for (int64_t i = 0; i < length; i++)
     PUSH(l->cx->arena, lanes, i < lanes_of(type_of(x)) ? i : -1);
   return lanes_of(type_of(x)) == length ? x : shuffled(l, x, x, lanes);
@@ -240,7 +240,7 @@ static Value padded(Lowering *l, Value x, int64_t length) {
 static Value lower_shuffle(Lowering *l, Op op) {
   Value x = lowered(l, op, 0), y = lowered(l, op, 1);
   int64_t first = lanes_of(type_of(x)), length = max_of(first, lanes_of(type_of(y)));
-  Ints lanes = {0};
+  Ints lanes = {};
   EACH (lane, ints_of(l->cx->arena, op, "mask"))
     PUSH(l->cx->arena, lanes, lane < first ? lane : lane - first + length);
   x = padded(l, x, length);
@@ -300,7 +300,7 @@ bool lower_arithmetic(Lowering *l, Op op) {
       (operand_count(op) > 0 && !is_flat(operand(op, 0))))
     return false;
   OpKind kind = kind_of(op);
-  const char *name = (int)kind < COUNT(equivalents) ? equivalents[kind].name : NULL;
+  const char *name = (int)kind < COUNT(equivalents) ? equivalents[kind].name : nullptr;
   Value value =
       name ? lower_by_table(l, op, name, equivalents[kind].carry) : lower_by_hand(l, op, kind);
   if (!IS_NULL(value))

@@ -29,7 +29,7 @@ static void add_lanes(Lowering *l, Value old, Values *words) {
 static void bind_results(Lowering *l, Op op, Value all, Types fields) {
   int next = 0;
   EACH (old, results_of(l->cx->arena, op)) {
-    Values lanes = {0};
+    Values lanes = {};
     for (; lanes.count < lanes_of(type_of(old)); next++)
       PUSH(l->cx->arena, lanes,
            llvm_op(l, "llvm.extractvalue", VALUES(all), fields.at[next],
@@ -44,13 +44,13 @@ bool lower_ptx(Lowering *l, Op op) {
   if (!ptx.text)
     return false;
   Text constraints = {.arena = arena};
-  Types fields = {0};
+  Types fields = {};
   EACH (old, results_of(arena, op))
     for (int i = 0; i < lanes_of(type_of(old)); i++) {
       PUSH(arena, fields, element_of(type_of(old)));
       append(&constraints, "=%s,", ptx_constraint(type_of(old)));
     }
-  Values operands = {0};
+  Values operands = {};
   EACH (input, ptx.inputs) {
     int first = operands.count;
     bool is_address = IS_NULL(input.value) || is_buffer(type_of(input.value));

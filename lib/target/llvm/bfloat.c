@@ -40,7 +40,7 @@ static Value narrow_arithmetic(Lowering *l, Op op, Type type) {
   const char *name = kind == ARITH_ADDF   ? "llvm.fadd"
                      : kind == ARITH_SUBF ? "llvm.fsub"
                      : kind == ARITH_MULF ? "llvm.fmul"
-                                          : NULL;
+                                          : nullptr;
   Value x = name ? narrow_form(l, operand(op, 0), type) : NO_VALUE;
   Value y = IS_NULL(x) ? x : narrow_form(l, operand(op, 1), type);
   return IS_NULL(y) ? y : llvm_binary(l, name, x, y);
@@ -51,7 +51,7 @@ static Value round_pair(Lowering *l, Value low, Value high, Type element) {
 }
 
 static Value round_pairs(Lowering *l, Value x, Type type) {
-  Values words = {0};
+  Values words = {};
   for (int i = 0; i < lanes_of(type); i += 2) {
     Value low = llvm_lane(l, x, llvm_i32(l, i));
     Value pair = round_pair(l, low, llvm_lane(l, x, llvm_i32(l, i + 1)), element_of(type));
@@ -69,7 +69,7 @@ static Value widen_pairs(Lowering *l, Value x, Type type) {
   x = llvm_cast(l, "llvm.bitcast", x, words);
   Value low = llvm_binary(l, "llvm.shl", x, llvm_int(l, words, 16));
   Value high = llvm_binary(l, "llvm.and", x, llvm_int(l, words, ~UINT16_MAX));
-  Ints order = {0};
+  Ints order = {};
   for (int64_t i = 0; i < lanes; i++)
     PUSH(l->cx->arena, order, i / 2 + i % 2 * (lanes / 2));
   Value both = lanes == 2 ? llvm_vector(l, VALUES(low, high))

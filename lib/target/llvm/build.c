@@ -69,7 +69,7 @@ static Type passed_type(Context *cx, Type type) {
 }
 
 Types kernel_parameters(Context *cx, Op function, int space) {
-  Types types = {0};
+  Types types = {};
   Block body = body_of(function, 0);
   for (int i = KERNEL_FIRST_PARAMETER; i < argument_count(body); i++) {
     Type type = type_of(argument(body, i));
@@ -83,8 +83,8 @@ void bind_parameters(Lowering *l, Op function, Kernel kernel) {
   Context *cx = l->cx;
   Block entry = body_of(l->function, 0);
   int first = argument_count(entry) - kernel.buffer_count - kernel.scalar_count;
-  Attr unit = unit_attr(cx), none = {NULL};
-  Attrs attrs = {0};
+  Attr unit = unit_attr(cx), none = {nullptr};
+  Attrs attrs = {};
   EACH (parameter, arguments_of(cx->arena, entry)) {
     int i = INDEX(parameter) - first;
     if (i >= 0) {
@@ -183,7 +183,7 @@ Value llvm_splat(Lowering *l, Value x, int64_t lanes) {
 static Value call_op(Lowering *l, const char *name, NamedAttr callee, Values arguments, Type type) {
   return llvm_op(l, name, arguments, type,
                  ATTRS(callee, {"operandSegmentSizes", i32s_attr(l->cx, INTS(arguments.count, 0))},
-                       {"op_bundle_sizes", i32s_attr(l->cx, (Ints){0})}));
+                       {"op_bundle_sizes", i32s_attr(l->cx, (Ints){})}));
 }
 
 Value llvm_call(Lowering *l, const char *callee, Values arguments, Type type) {
@@ -211,9 +211,9 @@ Value llvm_byte_address(Lowering *l, Value base, int64_t bytes) {
 
 static Value access_op(Lowering *l, const char *name, Values operands, Type type, int64_t align,
                        const char *hint) {
-  return llvm_op(
-      l, name, operands, type,
-      ATTRS({"alignment", int_attr(l->cx, align)}, {hint, hint ? unit_attr(l->cx) : (Attr){NULL}}));
+  return llvm_op(l, name, operands, type,
+                 ATTRS({"alignment", int_attr(l->cx, align)},
+                       {hint, hint ? unit_attr(l->cx) : (Attr){nullptr}}));
 }
 
 Value llvm_load(Lowering *l, Value address, Type type, int64_t align, const char *hint) {

@@ -9,7 +9,7 @@
 #include "target/llvm/lowering.h"
 
 Block llvm_block(Lowering *l, Types arguments) {
-  Block block = mlirBlockCreate(0, NULL, NULL);
+  Block block = mlirBlockCreate(0, nullptr, nullptr);
   EACH (type, arguments)
     mlirBlockAddArgument(block, type, l->b.location);
   mlirRegionInsertOwnedBlockAfter(mlirOperationGetRegion(l->function, 0), l->b.block, block);
@@ -45,7 +45,7 @@ void llvm_return(Lowering *l) { llvm_op(l, "llvm.return", NO_VALUES, NO_TYPE, NO
 
 /* A new block whose arguments stand for old values. */
 static Block block_for(Lowering *l, Values old) {
-  Types types = {0};
+  Types types = {};
   EACH (value, old)
     PUSH(l->cx->arena, types, lowered_type(l->cx, type_of(value)));
   Block block = llvm_block(l, types);
@@ -63,7 +63,7 @@ static Values rest_of(Values values, int first) {
 }
 
 static Values prepend(Arena *arena, Value first, Values rest) {
-  Values all = {0};
+  Values all = {};
   PUSH(arena, all, first);
   EXTEND(arena, all, rest);
   return all;
@@ -114,7 +114,7 @@ static void lower_for(Lowering *l, Op loop, Block exit) {
 
 static void lower_if(Lowering *l, Op op, Block exit) {
   bool has_else = !IS_NULL(body_of(op, 1));
-  Block otherwise = has_else ? llvm_block(l, (Types){0}) : exit, then = llvm_block(l, (Types){0});
+  Block otherwise = has_else ? llvm_block(l, (Types){}) : exit, then = llvm_block(l, (Types){});
   llvm_branch_if(l, lowered(l, op, 0), then, NO_VALUES, otherwise, NO_VALUES);
   llvm_branch(l, exit, lower_into(l, then, body_of(op, 0)));
   if (has_else)

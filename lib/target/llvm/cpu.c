@@ -64,7 +64,7 @@ static void lower_range(CpuLowering *cpu, Op function, Kernel kernel, const char
   bind_parameters(l, function, kernel);
   cpu->local = parameters.at[2];
 
-  Block old = body_of(function, 0), exit = llvm_block(l, (Types){0});
+  Block old = body_of(function, 0), exit = llvm_block(l, (Types){});
   Block body = llvm_block(l, TYPES(i64));
   llvm_branch_if(l, llvm_compare(l, SLT, parameters.at[0], parameters.at[1]), body,
                  VALUES(parameters.at[0]), exit, NO_VALUES);
@@ -94,8 +94,8 @@ static void build_entry(Lowering *l, Op function, Kernel kernel, const char *ran
   EACH (type, kernel_parameters(cx, function, GENERIC_SPACE)) {
     Value address = llvm_byte_address(l, parameters.at[0], 8 * (int64_t)INDEX(type));
     PUSH(cx->arena, arguments,
-         SAME(type, pointer) ? llvm_load(l, address, pointer, 8, NULL)
-                             : from_word(l, llvm_load(l, address, i64, 8, NULL), type));
+         SAME(type, pointer) ? llvm_load(l, address, pointer, 8, nullptr)
+                             : from_word(l, llvm_load(l, address, i64, 8, nullptr), type));
   }
   llvm_call(l, range, arguments, NO_TYPE);
   llvm_return(l);
@@ -119,7 +119,7 @@ bool pass_lower_to_llvm(Context *cx, Op module) {
       return false;
     build_entry(&cpu.base, function, kernel, range);
     erase_op(function);
-    reads_zeros |= cpu.rows.entries != NULL;
+    reads_zeros |= cpu.rows.entries != nullptr;
   }
   if (reads_zeros)
     declare_zeros(cx, module);

@@ -9,12 +9,12 @@ static const DotInstruction *instruction_for(const Machine *machine, Op dot) {
   for (const DotInstruction *row = machine->dots; row < machine->dots + machine->dot_count; row++)
     if (row->bits == int_of(dot, "bits", 0) && row->unsigned_sides == int_of(dot, "unsigned", 0))
       return row;
-  return NULL;
+  return nullptr;
 }
 
 /* `count` lanes from `first` on. Those past the end are poison. */
 static Value lanes_from(Lowering *l, Value x, Value y, int64_t first, int64_t count) {
-  Ints lanes = {0};
+  Ints lanes = {};
   for (int64_t i = first; i < first + count; i++)
     PUSH(l->cx->arena, lanes, i < lanes_of(type_of(x)) * (SAME(x, y) ? 1 : 2) ? i : -1);
   return llvm_op(l, "llvm.shufflevector", VALUES(x, y), vector_type(count, element_of(type_of(x))),

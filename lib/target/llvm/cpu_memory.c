@@ -23,7 +23,7 @@ static Value spare_slot(CpuLowering *cpu, LoweredAccess access) {
   if (IS_NULL(access.value)) {
     Builder here = l->b;
     l->b = builder_after(l->cx, producer(slot));
-    llvm_store(l, llvm_zero(l, access.type), slot, bytes_of(access.type), NULL);
+    llvm_store(l, llvm_zero(l, access.type), slot, bytes_of(access.type), nullptr);
     l->b = here;
   }
   return slot;
@@ -61,7 +61,7 @@ static void mask_row(CpuLowering *cpu, Op loop, Op load) {
       is_vector(type_of(access.offset)) || is_defined_in(access.mask, loop) ||
       is_defined_in(access.buffer, loop) || map_get(&cpu->rows, load.ptr))
     return;
-  Row row = {0};
+  Row row = {};
   Value offset = access.offset;
   int64_t reach = lanes_of(type_of(access.value)), shift = 0, constant;
   for (; is_defined_in(offset, loop); offset = operand(producer(offset), 0)) {
@@ -98,7 +98,7 @@ static Value load_from_row(Lowering *l, Op load, const Row *row) {
   Value offset = llvm_i64(l, 0);
   for (int i = row->steps.count - 1; i >= 0; i--)
     offset = llvm_binary(l, "llvm.add", offset, mapped(&l->values, row->steps.at[i]));
-  return llvm_load(l, llvm_address(l, row->start, offset, element_of(type)), type, 1, NULL);
+  return llvm_load(l, llvm_address(l, row->start, offset, element_of(type)), type, 1, nullptr);
 }
 
 static Value lower_lanewise(Lowering *l, LoweredAccess access, bool scattered) {
@@ -138,8 +138,8 @@ static void copy_lanes(Lowering *l, Value to, Value from, Type element, Value bi
   bits = argument(step, 0);
   Value lane = llvm_op(l, "llvm.intr.cttz", VALUES(bits), type_of(bits),
                        ATTRS({"is_zero_poison", mlirBoolAttrGet(l->cx->mlir, true)}));
-  Value moved = llvm_load(l, llvm_address(l, from, lane, element), element, 1, NULL);
-  llvm_store(l, moved, llvm_address(l, to, lane, element), 1, NULL);
+  Value moved = llvm_load(l, llvm_address(l, from, lane, element), element, 1, nullptr);
+  llvm_store(l, moved, llvm_address(l, to, lane, element), 1, nullptr);
   bits = llvm_binary(l, "llvm.and", bits, llvm_binary(l, "llvm.sub", bits, llvm_i64(l, 1)));
   llvm_branch_if(l, llvm_compare(l, NE, bits, zero), step, VALUES(bits), next, NO_VALUES);
 }
@@ -162,32 +162,32 @@ static Value lower_through_stack(CpuLowering *cpu, Op op, LoweredAccess access) 
   Value bits =
       llvm_resize(l, llvm_cast(l, "llvm.bitcast", access.mask, few), int_type(l->cx, 64), false);
   Value slot = spare_slot(cpu, (LoweredAccess){access.type, .value = bits});
-  Block joined = llvm_block(l, is_load(op) ? TYPES(type_of(slot)) : (Types){0});
-  Block copied = llvm_block(l, (Types){0}), single = llvm_block(l, (Types){0});
-  Block whole = llvm_block(l, (Types){0});
+  Block joined = llvm_block(l, is_load(op) ? TYPES(type_of(slot)) : (Types){});
+  Block copied = llvm_block(l, (Types){}), single = llvm_block(l, (Types){});
+  Block whole = llvm_block(l, (Types){});
   llvm_branch_if(l, may_move_whole(l, op, bits), whole, NO_VALUES, single, NO_VALUES);
   set_attr(terminator_of(l->b.block), "branch_weights", i32s_attr(l->cx, INTS(LIKELY, 1)));
   l->b.block = whole;
   if (is_store(op))
-    llvm_store(l, access.value, access.address, 1, NULL);
+    llvm_store(l, access.value, access.address, 1, nullptr);
   llvm_branch(l, joined, is_load(op) ? VALUES(access.address) : NO_VALUES);
   l->b.block = single;
   if (is_store(op))
-    llvm_store(l, access.value, slot, 1, NULL);
+    llvm_store(l, access.value, slot, 1, nullptr);
   copy_lanes(l, is_load(op) ? slot : access.address, is_load(op) ? access.address : slot, element,
              bits, copied);
   l->b.block = copied;
   llvm_branch(l, joined, is_load(op) ? VALUES(slot) : NO_VALUES);
   l->b.block = joined;
-  return is_store(op)
-             ? NO_VALUE
-             : llvm_select(l, access.mask, llvm_load(l, argument(joined, 0), access.type, 1, NULL),
-                           llvm_zero(l, access.type));
+  return is_store(op) ? NO_VALUE
+                      : llvm_select(l, access.mask,
+                                    llvm_load(l, argument(joined, 0), access.type, 1, nullptr),
+                                    llvm_zero(l, access.type));
 }
 
 /* Sent to the stack, a streaming store would push that line out of the cache each time. */
 static void stream_if(Lowering *l, LoweredAccess access) {
-  Block then = llvm_block(l, (Types){0}), after = llvm_block(l, (Types){0});
+  Block then = llvm_block(l, (Types){}), after = llvm_block(l, (Types){});
   llvm_branch_if(l, access.mask, then, NO_VALUES, after, NO_VALUES);
   l->b.block = then;
   llvm_store(l, access.value, access.address, access.align, "nontemporal");
@@ -228,8 +228,8 @@ Value lower_memory(CpuLowering *cpu, Op op) {
     access.align = gcd_of(access.align, lanes_of(access.type) * bytes_of(access.type));
   }
   if (IS_NULL(access.value))
-    return llvm_load(l, access.address, access.type, access.align, NULL);
-  llvm_store(l, access.value, access.address, access.align, streaming ? "nontemporal" : NULL);
+    return llvm_load(l, access.address, access.type, access.align, nullptr);
+  llvm_store(l, access.value, access.address, access.align, streaming ? "nontemporal" : nullptr);
   return NO_VALUE;
 }
 
@@ -243,7 +243,7 @@ void declare_zeros(Context *cx, Op module) {
                 {"linkage", mlirLLVMLinkageAttrGet(cx->mlir, MlirLLVMLinkageInternal)},
                 {"alignment", int_attr(cx, cx->machine->line_bytes)},
                 {"kopt.kernel", int_attr(cx, EVERY_KERNEL)}));
-  Builder value = add_block(&b, global, 0, (Types){0});
+  Builder value = add_block(&b, global, 0, (Types){});
   Op zero = BUILD_NAMED(&value, "llvm.mlir.zero", .results = TYPES(type));
   BUILD_NAMED(&value, "llvm.return", .operands = VALUES(result(zero, 0)));
 }

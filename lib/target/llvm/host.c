@@ -63,20 +63,20 @@ static Value words_of(Lowering *l, Values values) {
   EACH (value, values) {
     bool is_pointer = SAME(type_of(value), type_of(words));
     llvm_store(l, is_pointer ? value : to_word(l, value),
-               llvm_byte_address(l, words, 8 * (int64_t)INDEX(value)), 8, NULL);
+               llvm_byte_address(l, words, 8 * (int64_t)INDEX(value)), 8, nullptr);
   }
   return words;
 }
 
 static Value load_scalar(Lowering *l, Value address, Type old) {
   int bytes = bytes_of(old);
-  Value word = llvm_load(l, address, int_type(l->cx, 8 * bytes), bytes, NULL);
+  Value word = llvm_load(l, address, int_type(l->cx, 8 * bytes), bytes, nullptr);
   return from_word(l, word, lowered_type(l->cx, old));
 }
 
 /* Goes on where the condition holds. Returns the block for where it does not, which must return. */
 static Block unless(Lowering *l, Value condition) {
-  Block then = llvm_block(l, (Types){0}), otherwise = llvm_block(l, (Types){0});
+  Block then = llvm_block(l, (Types){}), otherwise = llvm_block(l, (Types){});
   llvm_branch_if(l, condition, then, NO_VALUES, otherwise, NO_VALUES);
   l->b.block = otherwise;
   return then;
@@ -120,11 +120,11 @@ static void lower_launch(Host *host, Op op) {
   Lowering *l = &host->base;
   Arena *arena = l->cx->arena;
   int64_t number = (intptr_t)map_get(&host->kernel_numbers, attr_of(op, "kernel").ptr) - 1;
-  Values arguments = {0};
+  Values arguments = {};
   if (has_attr(op, "checked"))
     PUSH(arena, arguments, ask_address(host, "status", NO_VALUES));
   EXTEND(arena, arguments, lower_ops(l, body_of(op, 0)));
-  const Kernel *kernel = number < 0 ? NULL : &host->kernels.at[number];
+  const Kernel *kernel = number < 0 ? nullptr : &host->kernels.at[number];
   if (!kernel || arguments.count != kernel->buffer_count + kernel->scalar_count)
     fail(l->cx, location_of(op), "the module lists no kernel of this name with %d parameters",
          arguments.count);
@@ -270,7 +270,7 @@ bool lower_host_code(Context *cx, Op module) {
   EACH (kernel, host.kernels)
     map_put(&host.kernel_numbers, symbol_attr(cx, kernel.name).ptr,
             (void *)(intptr_t)(INDEX(kernel) + 1));
-  Attrs functions = {0};
+  Attrs functions = {};
   EACH_OP (op, body_of(module, 0)) {
     if (kind_of(op) != FUNC_FUNC)
       continue;

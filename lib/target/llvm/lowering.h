@@ -20,9 +20,9 @@ struct Lowering {
   Map flags;  /* from arith's attributes to llvm's, and to ops that have them */
 };
 
-#define NO_TYPE ((Type){NULL})
-#define NO_ATTRS ((NamedAttrs){0})
-#define NO_VALUES ((Values){0})
+#define NO_TYPE ((Type){nullptr})
+#define NO_ATTRS ((NamedAttrs){})
+#define NO_VALUES ((Values){})
 
 /* Types */
 

@@ -73,7 +73,7 @@ static Value load_by_ptx(Lowering *l, LoweredAccess access, bool read_only) {
   Arena *arena = l->cx->arena;
   Words words = words_of(l->cx, access.type);
   const char *text = "", *constraints = "";
-  Types fields = {0};
+  Types fields = {};
   for (int i = 0; i < words.count; i++) {
     text = format(arena, "%smov.b%d $%d, 0; ", text, bits_of(words.in_register), i);
     constraints = format(arena, "%s=&%s,", constraints, words.letter);
@@ -90,7 +90,7 @@ static Value load_by_ptx(Lowering *l, LoweredAccess access, bool read_only) {
   if (words.count == 1)
     return llvm_cast(l, "llvm.bitcast", llvm_resize(l, loaded, words.in_memory, false),
                      access.type);
-  Values parts = {0};
+  Values parts = {};
   for (int i = 0; i < words.count; i++)
     PUSH(arena, parts,
          llvm_op(l, "llvm.extractvalue", VALUES(loaded), words.in_register,
@@ -104,7 +104,7 @@ static void store_by_ptx(Lowering *l, LoweredAccess access, bool streaming) {
   Value all =
       llvm_cast(l, "llvm.bitcast", access.value,
                 words.count == 1 ? words.in_memory : vector_type(words.count, words.in_memory));
-  Values operands = {0};
+  Values operands = {};
   const char *constraints = "";
   for (int i = 0; i < words.count; i++) {
     Value word = words.count == 1 ? all : llvm_lane(l, all, llvm_i32(l, i));
@@ -125,7 +125,7 @@ static Value load_remote(Lowering *l, LoweredAccess access, int64_t rank) {
   Type remote = pointer_type(l->cx, CLUSTER_SPACE);
   Value address = llvm_intrinsic(l, "llvm.nvvm.mapa.shared.cluster",
                                  VALUES(access.address, llvm_i32(l, (int)rank)), remote);
-  return llvm_load(l, address, access.type, access.align, NULL);
+  return llvm_load(l, address, access.type, access.align, nullptr);
 }
 
 /* The barrier is what asks for clusters. */
@@ -156,11 +156,12 @@ static void lower_memory(CudaLowering *cuda, Op op) {
   else if (is_load(op) && masked)
     bind(l, op, load_by_ptx(l, access, read_only));
   else if (is_load(op))
-    bind(l, op, llvm_load(l, access.address, access.type, bytes, read_only ? "invariant" : NULL));
+    bind(l, op,
+         llvm_load(l, access.address, access.type, bytes, read_only ? "invariant" : nullptr));
   else if (masked || streaming)
     store_by_ptx(l, access, streaming);
   else
-    llvm_store(l, access.value, access.address, bytes, NULL);
+    llvm_store(l, access.value, access.address, bytes, nullptr);
 }
 
 static Value shuffle_word(Lowering *l, Value word, Value lane) {
@@ -193,7 +194,7 @@ static Value lower_approximation(Lowering *l, Op op) {
     row++;
   Value x = lowered(l, op, 0);
   bool scalar = !is_vector(type_of(x));
-  Values lanes = {0};
+  Values lanes = {};
   for (int i = 0; i < lanes_of(type_of(x)); i++) {
     Value lane = scalar ? x : llvm_lane(l, x, llvm_i32(l, i));
     PUSH(l->cx->arena, lanes, llvm_intrinsic(l, intrinsics[row][1], VALUES(lane), type_of(lane)));
@@ -284,7 +285,7 @@ static void lower_kernel(Context *cx, Op function, Kernel kernel) {
   CudaLowering cuda = {.base = {.cx = cx, .lower_own = lower_cuda_op}, .kernel = kernel};
   Lowering *l = &cuda.base;
   int maps = kernel.maps.count / TILE_MAP_FIELDS;
-  Types parameters = {0};
+  Types parameters = {};
   while (parameters.count < maps)
     PUSH(cx->arena, parameters, pointer_type(cx, GENERIC_SPACE));
   EXTEND(cx->arena, parameters, kernel_parameters(cx, function, GLOBAL_SPACE));

@@ -17,10 +17,10 @@
 enum { MIN_OPS_IN_SHARE = 500 };
 
 Code code_of(Context *cx, Op module) {
-  Code code = {0};
+  Code code = {};
   int count = array_of(cx, module, "kopt.kernels").count;
   while (code.kernels.count < count)
-    PUSH(cx->arena, code.kernels, (Ops){0});
+    PUSH(cx->arena, code.kernels, (Ops){});
   EACH_OP (op, body_of(module, 0)) {
     int64_t kernel = int_of(op, "kopt.kernel", count);
     Ops *ops = kernel < 0 ? &code.shared : kernel < count ? &code.kernels.at[kernel] : &code.host;
@@ -31,7 +31,7 @@ Code code_of(Context *cx, Op module) {
 }
 
 Shares share_kernels(Context *cx, Code code, int limit) {
-  Ints sizes = {0};
+  Ints sizes = {};
   int64_t total = 0, taken = 0;
   EACH (ops, code.kernels) {
     int64_t size = 0;
@@ -41,7 +41,7 @@ Shares share_kernels(Context *cx, Code code, int limit) {
     total += size;
   }
   int64_t wanted = max_of(MIN_OPS_IN_SHARE, ceil_div(total, limit));
-  Shares shares = {0};
+  Shares shares = {};
   EACH (size, sizes) {
     if (shares.count == 0 || taken >= wanted) {
       PUSH(cx->arena, shares, (Share){INDEX(size), INDEX(size)});
@@ -54,7 +54,7 @@ Shares share_kernels(Context *cx, Code code, int limit) {
 }
 
 Ops ops_in_share(Context *cx, Code code, Share share) {
-  Ops ops = {0};
+  Ops ops = {};
   EXTEND(cx->arena, ops, code.shared);
   for (int i = share.first; i < share.end; i++)
     EXTEND(cx->arena, ops, code.kernels.at[i]);
@@ -67,13 +67,13 @@ Ops ops_in_share(Context *cx, Code code, Share share) {
   LLVMInitialize##Name##TargetMC();                                                                \
   LLVMInitialize##Name##AsmPrinter()
 
-static void register_each_target(void) {
+static void register_each_target() {
   REGISTER(X86);
   REGISTER(AArch64);
   REGISTER(NVPTX);
 }
 
-void register_targets(void) {
+void register_targets() {
   static pthread_once_t registered = PTHREAD_ONCE_INIT;
   pthread_once(&registered, register_each_target);
 }
@@ -84,7 +84,7 @@ static LLVMTargetMachineRef create_generator(const char *triple, const char *cpu
   register_targets();
   LLVMTargetRef target;
   if (LLVMGetTargetFromTriple(triple, &target, error))
-    return NULL;
+    return nullptr;
   return LLVMCreateTargetMachine(target, triple, cpu, features ? features : "", level, LLVMRelocPIC,
                                  LLVMCodeModelSmall);
 }
@@ -94,10 +94,10 @@ static LLVMTargetMachineRef generator_for(const Machine *machine, bool for_host,
   LLVMTargetMachineRef generator;
   if (for_host && machine->backend != BACKEND_LLVM) {
     char *triple = LLVMGetDefaultTargetTriple();
-    generator = create_generator(triple, "", NULL, LLVMCodeGenLevelNone, error);
+    generator = create_generator(triple, "", nullptr, LLVMCodeGenLevelNone, error);
     LLVMDisposeMessage(triple);
   } else {
-    char *present = machine->is_host ? LLVMGetHostCPUFeatures() : NULL;
+    char *present = machine->is_host ? LLVMGetHostCPUFeatures() : nullptr;
     generator =
         create_generator(machine->triple, machine->name, present ? present : machine->llvm_features,
                          LLVMCodeGenLevelDefault, error);
@@ -118,7 +118,7 @@ static void translate_module(Context *cx, Op module, bool for_host, Unit *unit) 
   unit->context = LLVMContextCreate();
   LLVMContextSetDiagnosticHandler(unit->context, keep_error, unit);
   unit->generator = generator_for(cx->machine, for_host, &unit->error);
-  unit->module = unit->generator ? mlirTranslateModuleToLLVMIR(module, unit->context) : NULL;
+  unit->module = unit->generator ? mlirTranslateModuleToLLVMIR(module, unit->context) : nullptr;
   if (!unit->module) {
     fail(cx, mlirLocationUnknownGet(cx->mlir), "cannot translate to LLVM IR%s%s",
          unit->error ? ": " : "", unit->error ? unit->error : "");
@@ -155,7 +155,7 @@ static void translate_share(Context *own, int number, void *user) {
 Units translate_shares(Context *cx, Code code, Shares shares) {
   mlirRegisterAllLLVMTranslations(cx->mlir);
   ShareJob *jobs = NEW(cx->arena, ShareJob, shares.count);
-  Units units = {0};
+  Units units = {};
   EACH (share, shares) {
     ShareJob *job = &jobs[INDEX(share)];
     job->visit = begin_visit(cx, ops_in_share(cx, (Code){.kernels = code.kernels}, share));
@@ -179,7 +179,7 @@ static int compare_sizes(const void *a, const void *b) {
 bool compile_units(Context *cx, Units units, LLVMCodeGenFileType type) {
   if (cx->failed)
     return false;
-  Units queue = {0};
+  Units queue = {};
   EXTEND(cx->arena, queue, units);
   if (queue.count > 1)
     qsort((void *)queue.at, (size_t)queue.count, sizeof(Unit *), compare_sizes);

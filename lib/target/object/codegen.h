@@ -34,7 +34,7 @@ Shares share_kernels(Context *cx, Code code, int limit);
 Ops ops_in_share(Context *cx, Code code, Share share);
 
 /* With LLVM, once in the life of the process. */
-void register_targets(void);
+void register_targets();
 /* Translates ops for the machine, or, `for_host`, for the CPU that launches its kernels. Even after
  * a failure, the unit needs dispose_unit. */
 Unit *translate(Context *cx, Ops ops, bool for_host);

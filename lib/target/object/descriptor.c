@@ -62,16 +62,16 @@ static Field function(Writer *w, const char *name) {
   Field found = LLVMGetNamedFunction(w->llvm, name);
   if (!found)
     return LLVMAddFunction(w->llvm, name,
-                           LLVMFunctionType(LLVMVoidTypeInContext(w->context), NULL, 0, false));
+                           LLVMFunctionType(LLVMVoidTypeInContext(w->context), nullptr, 0, false));
   if (!LLVMIsDeclaration(found))
     LLVMSetLinkage(found, LLVMInternalLinkage);
   return found;
 }
 
 static Field parameters(Writer *w, const KoptParameter *all, int count) {
-  Fields items = {0};
+  Fields items = {};
   for (const KoptParameter *p = all; p < all + count; p++) {
-    Fields shape = {0};
+    Fields shape = {};
     for (int axis = 0; axis < p->rank; axis++)
       PUSH(w->cx->arena, shape, number(w, 64, p->shape[axis]));
     Field element = string(w, p->element);
@@ -86,7 +86,7 @@ static Field parameters(Writer *w, const KoptParameter *all, int count) {
 }
 
 static Fields function_table(Writer *w) {
-  Fields items = {0};
+  Fields items = {};
   EACH (entry, functions_of(w->cx, w->module)) {
     KoptSignature s = entry.signature;
     Field name = string(w, s.name), arguments = parameters(w, s.arguments, s.argument_count);
@@ -139,12 +139,12 @@ static Fields kernel_table(Writer *w, Code code) {
   Image *images = NEW(cx->arena, Image, kernels.count);
   if (backend == BACKEND_NVVM)
     (has_attr(w->module, "kopt.cubin") ? embed_cubin : embed_ptx)(w, code, images);
-  Fields items = {0};
+  Fields items = {};
   EACH (kernel, kernels) {
     Image image = backend == BACKEND_LLVM    ? (Image){function(w, kernel.name), 0}
                   : backend == BACKEND_SPIRV ? embed_spirv(w, INDEX(kernel))
                                              : images[INDEX(kernel)];
-    Fields maps = {0};
+    Fields maps = {};
     EACH (field, kernel.maps)
       PUSH(cx->arena, maps, number(w, 64, field));
     PUSH(cx->arena, items,
@@ -157,7 +157,7 @@ static Fields kernel_table(Writer *w, Code code) {
 }
 
 static Fields message_table(Writer *w) {
-  Fields items = {0};
+  Fields items = {};
   EACH (message, array_of(w->cx, w->module, "kopt.messages"))
     PUSH(w->cx->arena, items,
          string(w, mlirAttributeIsAString(message) ? string_in(w->cx->arena, message) : ""));
@@ -207,7 +207,7 @@ const char *c_name(Context *cx, Op module, const char *function, const char *suf
 
 const char *artifact_symbol(Context *cx, Op module) {
   const char *name = string_of(cx->arena, module, "sym_name");
-  Functions functions = name ? (Functions){0} : functions_of(cx, module);
+  Functions functions = name ? (Functions){} : functions_of(cx, module);
   if (!name)
     name = functions.count ? functions.at[0].signature.name : "empty";
   return identifier_for(cx->arena, format(cx->arena, "%s_artifact", name));

@@ -9,7 +9,7 @@ static Unit *whole_unit(Context *cx, Op module, bool prefers_kernels) {
   Ops kernels = ops_in_share(cx, code, (Share){0, code.kernels.count});
   if (prefers_kernels && cx->machine->backend == BACKEND_NVVM)
     return translate(cx, kernels, false);
-  return artifact_unit(cx, module, code, cx->machine->backend == BACKEND_LLVM ? kernels : (Ops){0},
+  return artifact_unit(cx, module, code, cx->machine->backend == BACKEND_LLVM ? kernels : (Ops){},
                        true);
 }
 

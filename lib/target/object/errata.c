@@ -36,7 +36,7 @@ static const char *spelling_of(const char *line) {
   for (int i = 0; i < COUNT(errata); i++)
     if (mlirStringRefEqual(opcode, mlirStringRefCreateFromCString(errata[i].opcode)))
       return errata[i].spelling;
-  return NULL;
+  return nullptr;
 }
 
 static void append_piece(Text *text, MlirStringRef piece) {

@@ -28,10 +28,7 @@ static bool check_orc(Context *cx, LLVMErrorRef error) {
 /* The session would print them. */
 static void report_orc_error(void *cx, LLVMErrorRef error) { check_orc(cx, error); }
 
-static void ignore_orc_error(void *user, LLVMErrorRef error) {
-  (void)user;
-  LLVMConsumeError(error);
-}
+static void ignore_orc_error(void *, LLVMErrorRef error) { LLVMConsumeError(error); }
 
 /* The process may not export them, or may have another copy of the runtime. */
 static bool define_runtime(Context *cx, LLVMOrcLLJITRef jit) {
@@ -54,11 +51,11 @@ static bool define_runtime(Context *cx, LLVMOrcLLJITRef jit) {
 /* The last unit holds the artifact. It takes a CPU's kernels too, unless they are worth sharing. */
 static Units translate_module(Context *cx, Op module) {
   Code code = code_of(cx, module);
-  Shares shares = {0};
+  Shares shares = {};
   if (cx->machine->backend == BACKEND_LLVM)
     shares = share_kernels(cx, code, 4 * usable_cpus());
   Units units = translate_shares(cx, code, SLICE(shares, 0, (int)max_of(shares.count - 1, 0)));
-  Ops kernels = shares.count ? ops_in_share(cx, code, LAST(shares)) : (Ops){0};
+  Ops kernels = shares.count ? ops_in_share(cx, code, LAST(shares)) : (Ops){};
   PUSH(cx->arena, units, artifact_unit(cx, module, code, kernels, false));
   return units;
 }
@@ -83,12 +80,12 @@ static bool link_objects(Context *cx, Parts image, Loaded *loaded) {
 
 static bool start_session(Context *cx, Parts image, Loaded *loaded) {
   register_targets();
-  if (!check_orc(cx, LLVMOrcCreateLLJIT(&loaded->jit, NULL)))
+  if (!check_orc(cx, LLVMOrcCreateLLJIT(&loaded->jit, nullptr)))
     return false;
   LLVMOrcExecutionSessionRef session = LLVMOrcLLJITGetExecutionSession(loaded->jit);
   LLVMOrcExecutionSessionSetErrorReporter(session, report_orc_error, cx);
   bool linked = link_objects(cx, image, loaded);
-  LLVMOrcExecutionSessionSetErrorReporter(session, ignore_orc_error, NULL);
+  LLVMOrcExecutionSessionSetErrorReporter(session, ignore_orc_error, nullptr);
   return linked;
 }
 
@@ -108,12 +105,12 @@ KoptArtifact *load_image(Context *cx, Parts image) {
   Loaded *loaded = calloc(1, sizeof *loaded);
   if (!loaded) {
     fail(cx, mlirLocationUnknownGet(cx->mlir), "out of memory");
-    return NULL;
+    return nullptr;
   }
   if (!can_load(cx) || !start_session(cx, image, loaded) ||
       !make_room_for_constants(cx, &loaded->artifact)) {
     unload_code(&loaded->artifact);
-    return NULL;
+    return nullptr;
   }
   if (image.at[CONSTANTS].size)
     memcpy((char *)loaded->artifact.constants, image.at[CONSTANTS].data, image.at[CONSTANTS].size);
@@ -123,7 +120,7 @@ KoptArtifact *load_image(Context *cx, Parts image) {
 /* Its constants are left out, so that they can be written straight to their place. */
 static Parts compile_image(Context *cx, Op module) {
   const char *symbol = artifact_symbol(cx, module);
-  Parts image = {0};
+  Parts image = {};
   EXTEND(cx->arena, image,
          LIST_OF(Parts, Bytes, [SYMBOL] = {symbol, strlen(symbol)}, [CONSTANTS] = {"", 0}));
   Units units = translate_module(cx, module);
@@ -137,8 +134,8 @@ static Parts compile_image(Context *cx, Op module) {
 }
 
 KoptArtifact *load_code(Context *cx, Op module, Parts *image) {
-  Parts parts = can_load(cx) ? compile_image(cx, module) : (Parts){0};
-  KoptArtifact *artifact = cx->failed ? NULL : load_image(cx, parts);
+  Parts parts = can_load(cx) ? compile_image(cx, module) : (Parts){};
+  KoptArtifact *artifact = cx->failed ? nullptr : load_image(cx, parts);
   if (artifact && artifact->constant_bytes) {
     Constants constants = constants_of(cx, module);
     if (image) /* the gaps between them go to a file too */
@@ -154,7 +151,7 @@ KoptArtifact *load_code(Context *cx, Op module, Parts *image) {
 void unload_code(KoptArtifact *artifact) {
   Loaded *loaded = (Loaded *)artifact;
   if (loaded->jit)
-    ignore_orc_error(NULL, LLVMOrcDisposeLLJIT(loaded->jit));
+    ignore_orc_error(nullptr, LLVMOrcDisposeLLJIT(loaded->jit));
   free((void *)artifact->constants);
   free(loaded);
 }

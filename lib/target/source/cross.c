@@ -39,28 +39,28 @@ static bool number_metal_buffers(spvc_compiler compiler, spvc_compiler_options o
 /* NULL on failure. The text belongs to `context`. */
 static const char *translate(spvc_context context, const Language *language, Kernel kernel,
                              Bytes spirv) {
-  spvc_parsed_ir parsed = NULL;
-  spvc_compiler compiler = NULL;
-  spvc_compiler_options options = NULL;
+  spvc_parsed_ir parsed = nullptr;
+  spvc_compiler compiler = nullptr;
+  spvc_compiler_options options = nullptr;
   if (spvc_context_parse_spirv(context, (const SpvId *)spirv.data, spirv.size / 4, &parsed) ||
       spvc_context_create_compiler(context, language->backend, parsed,
                                    SPVC_CAPTURE_MODE_TAKE_OWNERSHIP, &compiler) ||
       spvc_compiler_create_compiler_options(compiler, &options) ||
       spvc_compiler_options_set_uint(options, language->option, language->value))
-    return NULL;
+    return nullptr;
   if (language == &msl && !number_metal_buffers(compiler, options, (unsigned)bindings_of(kernel)))
-    return NULL;
-  const char *source = NULL;
+    return nullptr;
+  const char *source = nullptr;
   if (spvc_compiler_install_compiler_options(compiler, options) ||
       spvc_compiler_compile(compiler, &source))
-    return NULL;
+    return nullptr;
   return source;
 }
 
 static bool append_kernel(Context *cx, Text *text, const Language *language, Kernel kernel,
                           Op shader) {
   Bytes spirv;
-  spvc_context context = NULL;
+  spvc_context context = nullptr;
   if (!serialize_spirv(cx, LIST_OF(Ops, Op, shader), location_of(shader), &spirv))
     return false;
   if (spvc_context_create(&context))

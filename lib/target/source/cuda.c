@@ -59,7 +59,7 @@ static void print_region(Printer *p, Block block, Values variables) {
 
 static void print_if(Printer *p, Op op) {
   Values results = results_of(p->arena, op);
-  declare_all(p, results, NULL);
+  declare_all(p, results, nullptr);
   write_line(p, expand_pattern(p, op, "if (@0) {"));
   print_region(p, body_of(op, 0), results);
   if (!IS_NULL(body_of(op, 1))) {
@@ -89,7 +89,7 @@ static void print_while(Printer *p, Op op) {
   Values carried = arguments_of(p->arena, test);
   Values results = results_of(p->arena, op);
   declare_all(p, carried, operands_of(p->arena, op).at);
-  declare_all(p, results, NULL);
+  declare_all(p, results, nullptr);
   share_names(p, arguments_of(p->arena, body_of(op, 1)), results);
   write_line(p, "while (true) {");
   p->depth++;
@@ -163,7 +163,7 @@ static bool print_ptx(Printer *p, Op op) {
                          : *c == '$'  ? "%"
                          : *c == '\n' ? "\\n\"\n        \""
                                       : (char[]){*c, 0});
-  declare_all(p, results_of(p->arena, op), ptx.starts.count ? ptx.starts.at : NULL);
+  declare_all(p, results_of(p->arena, op), ptx.starts.count ? ptx.starts.at : nullptr);
   EACH (value, results_of(p->arena, op))
     add_registers(p, &outputs, ptx.starts.count ? "+" : "=", value);
   EACH (input, ptx.inputs)
@@ -218,7 +218,7 @@ static const char *pattern_for(Printer *p, Op op) {
   case VECTOR_SHUFFLE:
     return gathered_lanes(p, op);
   default:
-    return NULL;
+    return nullptr;
   }
 }
 

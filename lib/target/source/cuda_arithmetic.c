@@ -102,7 +102,7 @@ static const char *narrow_float_pattern(Printer *p, Op op, Type from, Type to) {
     return format(p->arena, "from_%s($0)", type_text(p->arena, from));
   if (kind == ARITH_TRUNCF && bits_of(from) == 32 && bits_of(to) == 16)
     return format(p->arena, "to_%s($0)", type_text(p->arena, to));
-  return kind == ARITH_SELECT || kind == ARITH_BITCAST ? rules[kind].pattern : NULL;
+  return kind == ARITH_SELECT || kind == ARITH_BITCAST ? rules[kind].pattern : nullptr;
 }
 
 static const char *pattern_of(Printer *p, Op op, const Rule *rule) {

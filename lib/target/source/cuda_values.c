@@ -128,7 +128,7 @@ void define_lanes(Printer *p, Value value, const char *expression) {
   }
   Op user = place_to_inline(p, value, expression);
   if (!IS_NULL(user) && effect_of(user) == ELEMENTWISE) {
-    spell(p, value, (Spelling){NULL, expression, is_compound(expression)});
+    spell(p, value, (Spelling){nullptr, expression, is_compound(expression)});
     return;
   }
   const char *name = name_value(p, value, "v");

@@ -224,9 +224,9 @@ static json_t *kernel_of(Manifest *m, Kernel kernel, Op shader) {
   bool spills = vulkan_spills_scalars(kernel.scalar_count);
   return json_pack("{ss si si so* so so so*}", "name", kernel.name, "threads", kernel.threads,
                    "local_bytes", kernel.local_bytes, "subgroup_size",
-                   shuffles ? json_integer(m->cx->machine->subgroup_size) : NULL, "features",
+                   shuffles ? json_integer(m->cx->machine->subgroup_size) : nullptr, "features",
                    features, "bindings", bindings, "scalar_binding",
-                   spills ? json_integer(kernel.buffer_count) : NULL);
+                   spills ? json_integer(kernel.buffer_count) : nullptr);
 }
 
 static json_t *constants_entry(Manifest *m) {
@@ -270,7 +270,7 @@ static bool write_manifest(Context *cx, Op module, Bytes *out) {
                 .values.arena = cx->arena,
                 .owner = json_array()};
   json_t *manifest = manifest_of(&m, module);
-  size_t size = json_dumpb(manifest, NULL, 0, JSON_INDENT(2));
+  size_t size = json_dumpb(manifest, nullptr, 0, JSON_INDENT(2));
   char *text = arena_alloc(cx->arena, size + 1);
   json_dumpb(manifest, text, size, JSON_INDENT(2));
   text[size] = '\n';

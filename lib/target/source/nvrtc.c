@@ -22,7 +22,7 @@ static void *open_library(Context *cx, Location at) {
   static const char *const usual[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so",
                                       "/usr/local/cuda/lib64/libnvrtc.so"};
   const char *chosen = getenv("KOPT_NVRTC");
-  void *library = chosen ? dlopen(chosen, RTLD_NOW) : NULL;
+  void *library = chosen ? dlopen(chosen, RTLD_NOW) : nullptr;
   for (int i = 0; i < COUNT(usual) && !library && !chosen; i++)
     library = dlopen(usual[i], RTLD_NOW);
   if (!library)
@@ -33,7 +33,7 @@ static void *open_library(Context *cx, Location at) {
 
 static bool open_nvrtc(Context *cx, Location at, Nvrtc *nvrtc) {
   void *library = open_library(cx, at);
-#define FIND(field, name) (nvrtc->field = (__typeof__(nvrtc->field))dlsym(library, name))
+#define FIND(field, name) (nvrtc->field = (typeof(nvrtc->field))dlsym(library, name))
   return library &&
          ((FIND(create, "nvrtcCreateProgram") && FIND(compile, "nvrtcCompileProgram") &&
            FIND(log_size, "nvrtcGetProgramLogSize") && FIND(log, "nvrtcGetProgramLog") &&
@@ -55,13 +55,13 @@ static Bytes fetch(Context *cx, void *program, int (*size_of)(void *, size_t *),
 
 bool emit_cubin(Context *cx, Op module, Bytes *out) {
   Bytes source;
-  Nvrtc nvrtc = {0};
+  Nvrtc nvrtc = {};
   if (!emit_cuda(cx, module, &source) || !open_nvrtc(cx, location_of(module), &nvrtc))
     return false;
   const char *options[] = {format(cx->arena, "--gpu-architecture=%s", cx->machine->name),
                            "--std=c++17"};
-  void *program = NULL;
-  int result = nvrtc.create(&program, source.data, "kernels.cu", 0, NULL, NULL);
+  void *program = nullptr;
+  int result = nvrtc.create(&program, source.data, "kernels.cu", 0, nullptr, nullptr);
   if (!result)
     result = nvrtc.compile(program, COUNT(options), options);
   if (result)
@@ -74,7 +74,7 @@ bool emit_cubin(Context *cx, Op module, Bytes *out) {
 }
 
 bool attach_cubin(Context *cx, Op module) {
-  Bytes cubin = {0};
+  Bytes cubin = {};
   if (has_attr(module, "kopt.cubin") || !emit_cubin(cx, module, &cubin))
     return !cx->failed;
   set_attr(module, "kopt.cubin",

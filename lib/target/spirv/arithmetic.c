@@ -30,7 +30,7 @@ struct Rule {
 };
 
 static Value apply(Shader *s, const char *name, Type type, Values operands) {
-  return instruction(s, name, type, operands, (NamedAttrs){0});
+  return instruction(s, name, type, operands, (NamedAttrs){});
 }
 
 /* Integers */
@@ -49,7 +49,7 @@ static Value widened(Shader *s, Value x, Type element, Sign sign) {
 }
 
 static Values integers(Lane lane, Sign sign) {
-  Values wide = {0};
+  Values wide = {};
   EACH (x, lane.x)
     PUSH(lane.s->arena, wide, widened(lane.s, x, lane.from, sign));
   return wide;
@@ -305,10 +305,10 @@ static const Rule rules[] = {
     [ARITH_CEILDIVUI] = {unsigned_ceiling},
     [ARITH_ADDUI_EXTENDED] = {extended_sum},
     [ARITH_MULUI_EXTENDED] = {extended_product},
-    [ARITH_MULSI_EXTENDED] = {extended_product, NULL, SIGNED},
+    [ARITH_MULSI_EXTENDED] = {extended_product, nullptr, SIGNED},
     [ARITH_CMPI] = {integer_comparison},
-    [ARITH_EXTSI] = {integer_cast, NULL, SIGNED},
-    [ARITH_INDEX_CAST] = {integer_cast, NULL, SIGNED},
+    [ARITH_EXTSI] = {integer_cast, nullptr, SIGNED},
+    [ARITH_INDEX_CAST] = {integer_cast, nullptr, SIGNED},
     [ARITH_EXTUI] = {integer_cast},
     [ARITH_INDEX_CASTUI] = {integer_cast},
     [ARITH_TRUNCI] = {integer_cast},
@@ -372,7 +372,7 @@ static bool is_contracted(Shader *s, Op product) {
 
 static void lower_contraction(Shader *s, Op sum, int position) {
   Op product = producer(operand(sum, position));
-  Values lanes = {0};
+  Values lanes = {};
   EACH (addend, scalars_of(s, operand(sum, 1 - position))) {
     Values x = VALUES(scalars_of(s, operand(product, 0)).at[INDEX(addend)],
                       scalars_of(s, operand(product, 1)).at[INDEX(addend)], addend);
@@ -388,7 +388,7 @@ static void lower_lanes(Lane lane) {
   Shader *s = lane.s;
   Value defined = result(lane.op, lane.result);
   lane.to = element_of(type_of(defined));
-  Values lanes = {0};
+  Values lanes = {};
   for (int i = 0; i < lanes_of(type_of(defined)); i++) {
     Value x[3];
     lane.x = (Values){x, operand_count(lane.op), 0};
@@ -430,7 +430,7 @@ static Attr float_of_bits(Type type, int64_t bits) {
 void lower_constant(Shader *s, Op op) {
   Type type = type_of(result(op, 0));
   Type held = held_type(s, type);
-  Values lanes = {0};
+  Values lanes = {};
   EACH (bits, constant_bits(s->arena, op))
     PUSH(s->arena, lanes,
          is_float(held) ? literal(s, float_of_bits(held, bits)) : integer(s, held, bits));

@@ -12,7 +12,7 @@
 #include <string.h>
 
 Ops spirv_modules(Context *cx, Op module) {
-  Ops modules = {0};
+  Ops modules = {};
   EACH_OP (op, body_of(module, 0))
     if (has_prefix(op, "spirv.module"))
       PUSH(cx->arena, modules, op);
@@ -20,8 +20,8 @@ Ops spirv_modules(Context *cx, Op module) {
 }
 
 static void join_modules(Builder *b, Ops modules) {
-  Op joined = build_like(b, modules.at[0], (Values){0}, (Types){0});
-  Block body = add_block(b, joined, 0, (Types){0}).block;
+  Op joined = build_like(b, modules.at[0], (Values){}, (Types){});
+  Block body = add_block(b, joined, 0, (Types){}).block;
   uint32_t features = 0;
   EACH (module, modules) {
     features |= spirv_features_of(module);
@@ -72,7 +72,7 @@ bool serialize_spirv(Context *cx, Ops modules, Location at, Bytes *out) {
   Op wrapper =
       BUILD_NAMED(&b, "gpu.module", .regions = 1,
                   .attrs = ATTRS({"sym_name", string_attr(cx, "kernels")}, {"targets", targets}));
-  b = add_block(&b, wrapper, 0, (Types){0});
+  b = add_block(&b, wrapper, 0, (Types){});
   join_modules(&b, modules);
   bool succeeded = run_serialiser(cx, mlirModuleGetOperation(scratch), out);
   mlirModuleDestroy(scratch);

@@ -34,7 +34,7 @@ Value from_integer(Shader *s, Value bits, Type element) {
 }
 
 static Values split_fields(Shader *s, Values fields, int from, int to) {
-  Values parts = {0};
+  Values parts = {};
   EACH (field, fields) {
     for (int shift = 0; shift < from; shift += to) {
       Value part = shift ? EMIT(s, "ShiftRightLogical", s->word, field, word(s, shift)) : field;
@@ -45,7 +45,7 @@ static Values split_fields(Shader *s, Values fields, int from, int to) {
 }
 
 static Values join_fields(Shader *s, Values fields, int from, int to) {
-  Values joined = {0};
+  Values joined = {};
   EACH (field, fields) {
     int shift = INDEX(field) * from % to;
     if (shift == 0)
@@ -66,7 +66,7 @@ static Values regroup(Shader *s, Values fields, int from, int to) {
 static Values words_of(Shader *s, Value scalar) {
   Value bits = as_integer(s, scalar);
   Type wide = type_of(bits);
-  Values words = {0};
+  Values words = {};
   PUSH(s->arena, words, resized(s, bits, s->word));
   PUSH(s->arena, words,
        resized(s, EMIT(s, "ShiftRightLogical", wide, bits, integer(s, wide, 32)), s->word));
@@ -80,7 +80,7 @@ static Value from_words(Shader *s, Value low, Value high) {
 }
 
 Values to_fields(Shader *s, Values scalars, Type element, int bits, int field_bits) {
-  Values fields = {0};
+  Values fields = {};
   EACH (scalar, scalars) {
     if (bits_of(element) <= 32)
       PUSH(s->arena, fields, as_integer(s, scalar));
@@ -93,7 +93,7 @@ Values to_fields(Shader *s, Values scalars, Type element, int bits, int field_bi
 Values from_fields(Shader *s, Values fields, int field_bits, Type element, int bits) {
   fields = regroup(s, fields, field_bits, (int)min_of(bits, 32));
   Type held = held_type(s, element);
-  Values scalars = {0};
+  Values scalars = {};
   for (int i = 0; i < fields.count; i += bits > 32 ? 2 : 1) {
     Value x = fields.at[i];
     if (bits > 32)

@@ -18,7 +18,7 @@ static void end_block(Builder *b, const char *name, Values operands, const Block
   mlirBlockAppendOwnedOperation(b->block, mlirOperationCreate(&state));
 }
 
-void branch(Builder *b, Block to) { end_block(b, "spirv.Branch", (Values){0}, &to); }
+void branch(Builder *b, Block to) { end_block(b, "spirv.Branch", (Values){}, &to); }
 
 static void branch_if(Builder *b, Value condition, Block if_true, Block if_false) {
   end_block(b, "spirv.BranchConditional", VALUES(condition), (Block[]){if_true, if_false});
@@ -32,7 +32,7 @@ static void open_construct(Shader *s, const char *name, const char *control, Blo
   Attr none = spirv_attr(s, format(s->arena, "#spirv.%s<None>", control));
   Op op = BUILD_NAMED(&s->b, name, .regions = 1, .attrs = ATTRS({control, none}));
   for (int i = 0; i < count; i++)
-    blocks[i] = add_block(&s->b, op, 0, (Types){0}).block;
+    blocks[i] = add_block(&s->b, op, 0, (Types){}).block;
   go_to(s, blocks[count - 1]);
   BUILD_NAMED(&s->b, "spirv.mlir.merge");
   go_to(s, blocks[0]);
@@ -84,7 +84,7 @@ void end_loop(Shader *s, Loop *loop) {
 }
 
 static Variables variables_for(Shader *s, Values values) {
-  Variables variables = {0};
+  Variables variables = {};
   EACH (value, values)
     for (int lane = 0; lane < lanes_of(type_of(value)); lane++)
       PUSH(s->arena, variables, new_variable(s, held_type(s, type_of(value))));
@@ -103,7 +103,7 @@ static void write_all(Shader *s, Variables variables, Values values) {
 static void read_all(Shader *s, Variables variables, Values values) {
   int next = 0;
   EACH (value, values) {
-    Values scalars = {0};
+    Values scalars = {};
     while (scalars.count < lanes_of(type_of(value)))
       PUSH(s->arena, scalars, read_from(s, variables.at[next++]));
     define(s, value, scalars);

@@ -25,7 +25,7 @@ static Value widened_float(Shader *s, Value x, Type from, Type to) {
 /* Two at a time, as the hardware does.  */
 static Values narrowed_to_halves(Shader *s, Values x, Type to) {
   need(s, VULKAN_FLOAT16);
-  Values words = {0};
+  Values words = {};
   for (int i = 0; i < x.count; i += 2) {
     Value pair = EMIT(s, "CompositeConstruct", vector_type(2, type_of(x.at[i])), x.at[i],
                       x.at[min_of(i + 1, x.count - 1)]);
@@ -43,7 +43,7 @@ bool lower_float_cast(Shader *s, Op op) {
       !(mlirTypeIsAF16(other) || mlirTypeIsAF64(other)))
     return false;
   Values x = scalars_of(s, operand(op, 0));
-  Values y = {0};
+  Values y = {};
   if (bits_of(to) == 16)
     y = narrowed_to_halves(s, x, to);
   else

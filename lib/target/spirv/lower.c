@@ -34,7 +34,7 @@ static void lower_extract(Shader *s, Op op) {
 static void lower_insert(Shader *s, Op op) {
   Value x = scalar_of(s, operand(op, 0));
   int64_t position = ints_of(s->arena, op, "static_position").at[0];
-  Values lanes = {0};
+  Values lanes = {};
   EACH (old, scalars_of(s, operand(op, 1))) {
     if (operand_count(op) > 2)
       old = EMIT(s, "Select", type_of(x), is_lane(s, operand(op, 2), INDEX(old)), x, old);
@@ -44,7 +44,7 @@ static void lower_insert(Shader *s, Op op) {
 }
 
 static Values operand_lanes(Shader *s, Op op) {
-  Values lanes = {0};
+  Values lanes = {};
   EACH (x, operands_of(s->arena, op))
     EXTEND(s->arena, lanes, scalars_of(s, x));
   return lanes;
@@ -52,7 +52,7 @@ static Values operand_lanes(Shader *s, Op op) {
 
 static void lower_broadcast(Shader *s, Op op) {
   Values source = scalars_of(s, operand(op, 0));
-  Values lanes = {0};
+  Values lanes = {};
   while (lanes.count < lanes_of(type_of(result(op, 0))))
     EXTEND(s->arena, lanes, source);
   define(s, result(op, 0), lanes);
@@ -60,7 +60,7 @@ static void lower_broadcast(Shader *s, Op op) {
 
 static void lower_permutation(Shader *s, Op op) {
   Values source = operand_lanes(s, op);
-  Values lanes = {0};
+  Values lanes = {};
   EACH (lane, ints_of(s->arena, op, "mask"))
     PUSH(s->arena, lanes, source.at[max_of(lane, 0)]);
   define(s, result(op, 0), lanes);
@@ -234,7 +234,7 @@ static void read_arguments(Shader *s, Op function, Kernel kernel) {
   Block entry = body_of(function, 0);
   bool spills = vulkan_spills_scalars(kernel.scalar_count);
   Value pushed = declare_slots(s, "pushed", 1 + (spills ? 0 : kernel.scalar_count), "PushConstant",
-                               (NamedAttrs){0});
+                               (NamedAttrs){});
   Value dispatched = member(s, built_in(s, "WorkgroupId", vector_type(3, s->word)), 0, s->word);
   Value workgroup = EMIT(s, "IAdd", s->word, read_word(s, pushed, "PushConstant", 0), dispatched);
   s->hidden_zero = read_word(s, pushed, "PushConstant", 1);
@@ -271,7 +271,7 @@ static void bind_buffers(Shader *s, Op function, Kernel kernel) {
 
 static bool fits_machine(Context *cx, Op function, Kernel kernel) {
   const Machine *machine = cx->machine;
-  const char *limit = NULL;
+  const char *limit = nullptr;
   if (bindings_of(kernel) > machine->max_buffers + VULKAN_RESERVED_BINDINGS)
     limit = "maxPerStageDescriptorStorageBuffers";
   else if (8 * kernel.scalar_count > VULKAN_MAX_SCALAR_BYTES)

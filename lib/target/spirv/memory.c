@@ -90,7 +90,7 @@ static Value declare_local_view(Shader *s, Place place, int unit, const char *el
     long count = max_of(ceil_div(bytes_in(place.buffer), unit), 1);
     return global(s, format(s->arena, "local%d", place.memory->number),
                   format(s->arena, "!spirv.array<%ld x %s>", count, element), "Workgroup",
-                  (NamedAttrs){0});
+                  (NamedAttrs){});
   }
   need(s, VULKAN_LOCAL_VIEWS);
   return global(s, format(s->arena, "local_by%d", unit),
@@ -104,7 +104,7 @@ static Value declare_view(Shader *s, Place place, int unit, Type type) {
   const char *element = type_text(s->arena, type);
   if (is_local(place))
     return declare_local_view(s, place, unit, element);
-  Attr no = {NULL};
+  Attr no = {nullptr};
   return global(
       s, format(s->arena, "buffer%d_by%d", memory->binding, unit),
       format(s->arena, "!spirv.struct<(!spirv.rtarray<%s, stride=%d> [0]), Block>", element, unit),
@@ -160,7 +160,7 @@ static Variable word_around(Shader *s, Place place, Value index, Value *shift) {
 
 Attr shared_access(Shader *s) {
   return s->has_memory_model ? spirv_attr(s, "#spirv.memory_access<NonPrivatePointer>")
-                             : (Attr){NULL};
+                             : (Attr){nullptr};
 }
 
 /* Where a kernel updates a buffer, threads that only repeat another's work read what that one is
@@ -169,7 +169,7 @@ Attr shared_access(Shader *s) {
 static NamedAttr access_attr(Shader *s, Place place) {
   if (!is_local(place) && place.memory->is_read && place.memory->is_written)
     return (NamedAttr){"memory_access", spirv_attr(s, "#spirv.memory_access<Volatile>")};
-  return (NamedAttr){"memory_access", is_local(place) ? shared_access(s) : (Attr){NULL}};
+  return (NamedAttr){"memory_access", is_local(place) ? shared_access(s) : (Attr){nullptr}};
 }
 
 static Value read_unit(Shader *s, Place place, Variable unit) {
@@ -211,7 +211,7 @@ static void store_unit(Shader *s, Place place, int step, Values fields) {
   Variable unit = unit_at(s, place, place.unit, index);
   const char *cast = place.unit < 4 ? "spirv.UConvert" : "spirv.CompositeConstruct";
   Value value =
-      place.unit == 4 ? fields.at[0] : instruction(s, cast, unit.type, fields, (NamedAttrs){0});
+      place.unit == 4 ? fields.at[0] : instruction(s, cast, unit.type, fields, (NamedAttrs){});
   BUILD_NAMED(&s->b, "spirv.Store", .operands = VALUES(unit.pointer, value),
               .attrs = ATTRS(access_attr(s, place)));
 }
@@ -230,7 +230,7 @@ Values rows_at(Shader *s, Op op, int first, int64_t stride) {
   Value buffer = operand(op, first);
   const Memory *memory = map_get(&s->memories, buffer.ptr);
   Place place = {buffer, operand(op, first + 1), memory, memory->narrowest};
-  Values rows = {0};
+  Values rows = {};
   PUSH(s->arena, rows, unit_at(s, place, place.unit, index_of_unit(s, place, 0)).pointer);
   PUSH(s->arena, rows, word(s, (uint64_t)(stride * bytes_of(type_of(buffer)) / place.unit)));
   return rows;
@@ -250,7 +250,7 @@ static Value load_unit_if(Shader *s, Place place, int step, Value mask) {
 void lower_load(Shader *s, Op op) {
   Place place = place_of(s, op, 0);
   Type type = type_of(result(op, 0));
-  Values fields = {0};
+  Values fields = {};
   for (int step = 0; step < lanes_of(type) * bytes_of(type) / place.unit; step++) {
     Value unit = load_unit_if(s, place, step, operand(op, 2));
     for (int i = 0; i < ceil_div(place.unit, 4); i++)
@@ -267,7 +267,7 @@ void lower_store(Shader *s, Op op) {
   Values fields = to_fields(s, scalars_of(s, operand(op, 0)), element_of(type), 8 * bytes_of(type),
                             8 * (int)min_of(place.unit, 4));
   bool is_masked = !is_true(operand(op, 3));
-  Selection selection = is_masked ? begin_if(s, scalar_of(s, operand(op, 3))) : (Selection){0};
+  Selection selection = is_masked ? begin_if(s, scalar_of(s, operand(op, 3))) : (Selection){};
   int each = (int)ceil_div(place.unit, 4);
   for (int first = 0; first < fields.count; first += each)
     store_unit(s, place, first / each, SLICE(fields, first, each));

@@ -20,8 +20,8 @@ static Pair either(Shader *s, Value condition, Pair x, Pair y) {
 }
 
 static Pair bitwise(Shader *s, const char *name, Pair x, Pair y) {
-  Value low = instruction(s, name, s->word, VALUES(x.low, y.low), (NamedAttrs){0});
-  return (Pair){low, instruction(s, name, s->word, VALUES(x.high, y.high), (NamedAttrs){0})};
+  Value low = instruction(s, name, s->word, VALUES(x.low, y.low), (NamedAttrs){});
+  return (Pair){low, instruction(s, name, s->word, VALUES(x.high, y.high), (NamedAttrs){})};
 }
 
 static Pair add(Shader *s, Pair x, Pair y) {
@@ -299,7 +299,7 @@ static bool redo(Shader *s, Map *pairs, Op op) {
 
 void split_wide_integers(Shader *s) {
   Map pairs = {.arena = s->arena};
-  Ops redone = {0};
+  Ops redone = {};
   EACH (op, collect_all(s->arena, s->function))
     if (meets_double(op))
       adapt(s, &pairs, op);

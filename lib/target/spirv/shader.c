@@ -9,20 +9,20 @@
 static const struct {
   const char *capability, *extension;
 } declarations[VULKAN_FEATURE_COUNT] = {
-    [VULKAN_INT8] = {"Int8", NULL},
-    [VULKAN_INT16] = {"Int16", NULL},
-    [VULKAN_INT64] = {"Int64", NULL},
-    [VULKAN_FLOAT16] = {"Float16", NULL},
-    [VULKAN_FLOAT64] = {"Float64", NULL},
+    [VULKAN_INT8] = {"Int8", nullptr},
+    [VULKAN_INT16] = {"Int16", nullptr},
+    [VULKAN_INT64] = {"Int64", nullptr},
+    [VULKAN_FLOAT16] = {"Float16", nullptr},
+    [VULKAN_FLOAT64] = {"Float64", nullptr},
     [VULKAN_STORAGE8] = {"StorageBuffer8BitAccess", "SPV_KHR_8bit_storage"},
-    [VULKAN_STORAGE16] = {"StorageBuffer16BitAccess", NULL},
+    [VULKAN_STORAGE16] = {"StorageBuffer16BitAccess", nullptr},
     [VULKAN_LOCAL_VIEWS] =
         {"WorkgroupMemoryExplicitLayoutKHR, WorkgroupMemoryExplicitLayout8BitAccessKHR, "
          "WorkgroupMemoryExplicitLayout16BitAccessKHR",
          "SPV_KHR_workgroup_memory_explicit_layout"},
     [VULKAN_MATRICES] = {"CooperativeMatrixKHR, GroupNonUniform", "SPV_KHR_cooperative_matrix"},
     [VULKAN_MEMORY_MODEL] = {"VulkanMemoryModel", "SPV_KHR_vulkan_memory_model"},
-    [VULKAN_SHUFFLE] = {"GroupNonUniformShuffle", NULL},
+    [VULKAN_SHUFFLE] = {"GroupNonUniformShuffle", nullptr},
 };
 
 /* Each is a capability and an execution mode, and three features: for 16, 32 and 64 bits. */
@@ -192,7 +192,7 @@ Variable element_at(Shader *s, Value base, Values indices, Type type, const char
   Values operands = VALUES(base);
   EXTEND(s->arena, operands, indices);
   return (Variable){
-      instruction(s, "spirv.AccessChain", pointer_to(s, type, storage), operands, (NamedAttrs){0}),
+      instruction(s, "spirv.AccessChain", pointer_to(s, type, storage), operands, (NamedAttrs){}),
       type};
 }
 
@@ -222,15 +222,15 @@ void begin_shader(Shader *s, Builder *b, const char *name) {
       b, "spirv.module", .regions = 1,
       .attrs = ATTRS(named, {"addressing_model", spirv_attr(s, "#spirv.addressing_model<Logical>")},
                      {"memory_model", spirv_attr(s, "#spirv.memory_model<GLSL450>")}));
-  Builder inside = add_block(b, s->module, 0, (Types){0});
-  Type signature = mlirFunctionTypeGet(cx->mlir, 0, NULL, 0, NULL);
+  Builder inside = add_block(b, s->module, 0, (Types){});
+  Type signature = mlirFunctionTypeGet(cx->mlir, 0, nullptr, 0, nullptr);
   s->function = BUILD_NAMED(
       &inside, "spirv.func", .regions = 1,
       .attrs = ATTRS(named, {"function_type", mlirTypeAttrGet(signature)},
                      {"function_control", spirv_attr(s, "#spirv.function_control<None>")}));
-  Builder prelude = add_block(b, s->function, 0, (Types){0});
+  Builder prelude = add_block(b, s->function, 0, (Types){});
   s->prelude = prelude.block;
-  s->b = add_block(b, s->function, 0, (Types){0});
+  s->b = add_block(b, s->function, 0, (Types){});
   branch(&prelude, s->b.block);
 }
 

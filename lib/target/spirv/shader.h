@@ -50,7 +50,7 @@ void define(Shader *s, Value value, Values scalars);
 
 Value instruction(Shader *s, const char *name, Type type, Values operands, NamedAttrs attrs);
 #define EMIT(s, name, type, ...)                                                                   \
-  instruction(s, "spirv." name, type, VALUES(__VA_ARGS__), (NamedAttrs){0})
+  instruction(s, "spirv." name, type, VALUES(__VA_ARGS__), (NamedAttrs){})
 
 Value literal(Shader *s, Attr value);
 Value integer(Shader *s, Type type, uint64_t value);

@@ -92,7 +92,7 @@ static bool has_exact_reciprocal(Num x, double *reciprocal) {
 /* The op that is being expanded keeps its flags. */
 static Num native(OpKind kind, Num x, Values operands) {
   Op op = x.in->op;
-  Attr flags = kind_of(op) == kind ? attr_of(op, "fastmath") : (Attr){NULL};
+  Attr flags = kind_of(op) == kind ? attr_of(op, "fastmath") : (Attr){nullptr};
   Op made = BUILD(&x.in->b, kind, .operands = operands, .results = TYPES(type_of(x.value)),
                   .attrs = ATTRS({"fastmath", flags}));
   return num_of(x.in, result(made, 0));

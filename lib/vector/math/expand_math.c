@@ -84,7 +84,7 @@ static Num sum_with_zero(const Num *x) {
   for (int i = 0; i < 2 && !has(x[0], HAS_DIVISION); i++)
     if (match_float(x[i].value, &number) && number == 0 && !signbit(number))
       return pick(eq(x[!i], 0), 0, x[!i]);
-  return (Num){0};
+  return (Num){};
 }
 
 /* The value of an op with one result, on operands that are not narrow. If it has no type, the
@@ -139,7 +139,7 @@ static Num value_of(Op op, const Num *x) {
   case ARITH_SCALING_TRUNCF:
     return scaled(op, x[0], x[1]);
   default:
-    return (Num){0};
+    return (Num){};
   }
 }
 
@@ -155,7 +155,7 @@ static Num reapplied(Op op, Nums x) {
 
 /* Empty if the op stays as it is. */
 static Nums values_of(Arena *arena, Op op, Nums x, bool widened) {
-  Nums values = {0};
+  Nums values = {};
   OpKind kind = kind_of(op);
   if (kind == MATH_SINCOS)
     return math_sincos(x.at[0]);
@@ -184,14 +184,14 @@ static void expand(Expansion *in, Op op) {
   Context *cx = in->entry.cx;
   in->b = builder_before(cx, op);
   in->op = op;
-  Nums operands = {0};
+  Nums operands = {};
   bool widened = false;
   EACH (value, operands_of(cx->arena, op)) {
     Num x = num_of(in, mapped(&in->unrounded, value));
     widened |= is_narrow(type_of(value));
     PUSH(cx->arena, operands, is_narrow(type_of(value)) ? convert_float(x, float_type(cx, 32)) : x);
   }
-  Values results = {0};
+  Values results = {};
   EACH (x, values_of(cx->arena, op, operands, widened)) {
     Type type = type_of(result(op, INDEX(x)));
     PUSH(cx->arena, results, (is_float(type) ? convert_float(x, element_of(type)) : x).value);
@@ -219,7 +219,7 @@ static bool check_types(Context *cx, Op op, Values values) {
 
 /* The ops in `root`, a kernel or a function, but not those of the kernels in it. */
 static void expand_within(Context *cx, Op root) {
-  Ops ops = {0};
+  Ops ops = {};
   EACH (op, collect_all(cx->arena, root))
     if (computes(op) && (kind_of(root) == KLOOP_KERNEL || IS_NULL(enclosing(op, KLOOP_KERNEL))))
       PUSH(cx->arena, ops, op);

@@ -19,7 +19,7 @@ Num integer_divide(OpKind kind, Num x, Num y) {
   bool is_signed = kind != ARITH_DIVUI && kind != ARITH_REMUI && kind != ARITH_CEILDIVUI;
   Num divisor = safe_divisor(x, y, is_signed);
   if (kind != ARITH_CEILDIVUI && kind != ARITH_CEILDIVSI && kind != ARITH_FLOORDIVSI)
-    return SAME(divisor.value, y.value) ? (Num){0} : int_op(kind, x, divisor);
+    return SAME(divisor.value, y.value) ? (Num){} : int_op(kind, x, divisor);
   Num quotient = int_op(is_signed ? ARITH_DIVSI : ARITH_DIVUI, x, divisor);
   Num remainder = sub(x, mul(quotient, divisor));
   Num moves = ne(remainder, 0);
@@ -34,7 +34,7 @@ Num integer_divide(OpKind kind, Num x, Num y) {
 Num integer_shift(OpKind kind, Num x, Num amount) {
   int64_t number;
   if (match_int(amount.value, &number) && number >= 0 && number < width(x))
-    return (Num){0};
+    return (Num){};
   return int_op(kind, x, int_op(ARITH_MINUI, amount, width(x) - 1));
 }
 
@@ -98,7 +98,7 @@ static Num count_ones(Num x) {
 
 Num integer_count_bits(OpKind kind, Num x) {
   if (has(x, HAS_BIT_COUNTS))
-    return (Num){0};
+    return (Num){};
   if (kind == MATH_CTPOP)
     return count_ones(x);
   if (kind == MATH_CTTZ)

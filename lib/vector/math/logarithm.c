@@ -157,12 +157,12 @@ static Num simple_power(Num x, double y) {
     Num base = pick(is_ordinary(x), x, magnitude(x));
     return y > 0 ? math_sqrt(base) : math_rsqrt(base);
   }
-  return (Num){0};
+  return (Num){};
 }
 
 Num math_pow(Num x, Num y) {
   double number;
-  Num simple = match_float(y.value, &number) ? simple_power(x, number) : (Num){0};
+  Num simple = match_float(y.value, &number) ? simple_power(x, number) : (Num){};
   if (simple.in)
     return simple;
   Num nearest = math_roundeven(y);
@@ -175,7 +175,7 @@ Num math_pow(Num x, Num y) {
 
 Num math_powi(Num x, Num n) {
   int64_t number;
-  Num simple = match_int(n.value, &number) ? simple_power(x, (double)number) : (Num){0};
+  Num simple = match_int(n.value, &number) ? simple_power(x, (double)number) : (Num){};
   if (simple.in)
     return simple;
   Num y = num_convert(ARITH_SITOFP, n, element_of(type_of(x.value)));

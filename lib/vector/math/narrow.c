@@ -31,7 +31,7 @@ static const Format *format_of(Type type) {
   for (int i = 0; i < COUNT(formats); i++)
     if (formats[i].is(element_of(type)))
       return &formats[i];
-  return NULL;
+  return nullptr;
 }
 
 bool is_narrow(Type type) { return is_float(type) && bits_of(type) < 32; }

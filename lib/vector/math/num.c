@@ -98,7 +98,7 @@ static Num any_lane(Num condition) {
   Builder *b = builder_of(condition);
   Value folded = condition.value;
   for (int64_t lanes = lanes_of(type_of(folded)); lanes > 1; lanes = ceil_div(lanes, 2)) {
-    Ints front = {0}, back = {0};
+    Ints front = {}, back = {};
     for (int64_t i = 0; i < ceil_div(lanes, 2); i++) {
       PUSH(b->arena, front, i);
       PUSH(b->arena, back, lanes / 2 + i);
@@ -110,7 +110,7 @@ static Num any_lane(Num condition) {
 }
 
 Values values_in(Nums nums) {
-  Values values = {0};
+  Values values = {};
   EACH (num, nums)
     PUSH(builder_of(num)->arena, values, num.value);
   return values;
@@ -119,7 +119,7 @@ Values values_in(Nums nums) {
 void rarely(Num condition, void (*rare)(Nums operands, Nums values), Nums operands, Nums values) {
   Expansion *in = condition.in;
   Arena *arena = in->b.arena;
-  Values usual = values_in(values), mixed = {0};
+  Values usual = values_in(values), mixed = {};
   Builder outside = in->b, otherwise;
   Op branch =
       build_if(&outside, any_lane(condition).value, types_of(arena, usual), &in->b, &otherwise);
@@ -137,7 +137,7 @@ void repeat_while_any(Num (*step)(Nums state), Nums state) {
   Expansion *in = state.at[0].in;
   Arena *arena = in->b.arena;
   Builder outside = in->b;
-  Values starts = values_in(state), passed = {0};
+  Values starts = values_in(state), passed = {};
   Types types = types_of(arena, starts);
   Op loop = BUILD(&outside, SCF_WHILE, .operands = starts, .results = types, .regions = 2);
   in->b = add_block(&outside, loop, 0, types);

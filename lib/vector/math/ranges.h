@@ -2,4 +2,4 @@
 #pragma once
 
 /* A `math.tanh` that is marked `small` has an operand of less than this size. */
-#define TANH_SERIES 0.6
+constexpr double TANH_SERIES = 0.6;

@@ -95,7 +95,7 @@ Num math_cos(Num x) {
 
 Nums math_sincos(Num x) {
   Angle angle = reduce(x);
-  Nums both = {0};
+  Nums both = {};
   PUSH(x.in->b.arena, both, sine_of(angle.quadrant, angle.r));
   PUSH(x.in->b.arena, both, sine_of(add(angle.quadrant, 1), angle.r));
   return both;

@@ -95,7 +95,7 @@ static const MatrixInstruction *choose_instruction(Rewriter *r, const Plan *plan
 }
 
 static Values roots_of(Arena *arena, Factor factor) {
-  Values roots = {0};
+  Values roots = {};
   PUSH(arena, roots, factor.value);
   EACH (variable, factor.guard->variables)
     PUSH(arena, roots, variable_value(variable));
@@ -145,7 +145,7 @@ static void walk_by_rows(Rewriter *r, Operand *operand, AxisSet rows, AxisSet te
   Kernel *old = r->old;
   Walk across =
       threads_walk(old, &r->axes, digits_in(old->arena, rows), old->threads, 1, UNROLLED_FILLS);
-  Walk along = {digits_in(old->arena, terms), {0}};
+  Walk along = {digits_in(old->arena, terms), {}};
   extend_walk(old, &r->axes, &along, set_of(across.to), REGISTER, tile_size(old, terms) / width, 0);
   extend_walk(old, &r->axes, &along, 0, VECTOR, width, 0);
   PUSH(old->arena, operand->walks, across);
@@ -205,12 +205,12 @@ static void plan_direct(Rewriter *r, Plan *plan) {
                       : width_along(old, load, plan->terms);
     width = max_of(width, gcd_of(each, run));
   }
-  Walk terms = {digits_in(old->arena, plan->terms), {0}};
+  Walk terms = {digits_in(old->arena, plan->terms), {}};
   extend_walk(old, &r->axes, &terms, 0, REGISTER, each / width, 0);
   extend_walk(old, &r->axes, &terms, 0, LANE, COLUMN_LANES, 1);
   extend_walk(old, &r->axes, &terms, 0, VECTOR, width, 0);
   Operand *right = &plan->operands[1];
-  Walk columns = {digits_in(old->arena, fragment_digits(old, right->outer, true)), {0}};
+  Walk columns = {digits_in(old->arena, fragment_digits(old, right->outer, true)), {}};
   extend_walk(old, &r->axes, &columns, set_of(terms.to), LANE, FRAGMENT_COLUMNS, COLUMN_LANES);
   PUSH(old->arena, plan->operands[0].walks, terms);
   PUSH(old->arena, right->walks, terms);
@@ -397,7 +397,7 @@ static void rewrite_store(Rewriter *r, Op store, const Relayout *relayout) {
   Value at = write_at(r, &copier, relayout->at);
   Value value = kloop_load(&r->b, local, at, bool_constant(&r->b, true));
   Values place = copies_of(&copier, &r->b, VALUES(access.offset, access.mask));
-  build_like(&r->b, store, VALUES(value, access.buffer, place.at[0], place.at[1]), (Types){0});
+  build_like(&r->b, store, VALUES(value, access.buffer, place.at[0], place.at[1]), (Types){});
 }
 
 /* The columns of different axes share their lanes, and terms are unrolled far beyond what a thread
@@ -441,7 +441,7 @@ static void count_rings(Rewriter *r, const Plan *plan, Map *counted) {
 static void plan_kernel(Rewriter *r) {
   Map counted = {.arena = r->old->arena};
   EACH_OP (op, r->old->body) {
-    Plan *plan = is_reduce(op) ? NEW(r->old->arena, Plan, 1) : NULL;
+    Plan *plan = is_reduce(op) ? NEW(r->old->arena, Plan, 1) : nullptr;
     if (plan && plan_product(r, op, plan)) {
       map_put(&r->plans, op.ptr, plan);
       count_rings(r, plan, &counted);
@@ -451,7 +451,7 @@ static void plan_kernel(Rewriter *r) {
                                     (int)int_of(r->old->op, "ring", 1));
   }
   EACH_OP (op, r->old->body) {
-    Relayout *relayout = is_store(op) ? NEW(r->old->arena, Relayout, 1) : NULL;
+    Relayout *relayout = is_store(op) ? NEW(r->old->arena, Relayout, 1) : nullptr;
     if (relayout && !has_opaque_matrices(r->machine) && !ordered_axes(r->old) &&
         plan_relayout(r, op, relayout))
       map_put(&r->plans, op.ptr, relayout);

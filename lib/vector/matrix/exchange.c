@@ -119,14 +119,14 @@ static Runs runs_of(Distributor *d, Access access, int64_t pairs) {
   Expr first = expr_constant(d->old->algebra, 0);
   Expr offset = after_exchange(d->old, access.offset, block, pairs, first);
   Expr mask = after_exchange(d->old, access.mask, block, pairs, first);
-  Runs runs = {0};
+  Runs runs = {};
   AxisSet rows = digits & ~axis_bit(block);
   int across = piece_count(d, rows);
   /* Column by column, so that what belongs to a column is soon done with. */
   for (int i = 0; i < across * size_of(d->old, block) / pairs; i++) {
     Point point = point_at(d, rows, i % across);
     point.at[block] = (int16_t)(i / across * pairs);
-    Run run = {{0},
+    Run run = {{},
                expr_at_piece(d, offset, digits, &point),
                expr_at_piece(d, mask, digits, &point),
                NO_VALUE};
@@ -152,7 +152,7 @@ void store_words(Distributor *d, Op store, Values words, Expr offset, Expr mask)
 static void store_runs(Distributor *d, Op store, Runs runs) {
   Share share = share_of(d, access_of(store).value);
   EACH (run, runs) {
-    Values words = {0};
+    Values words = {};
     EACH (piece, run.pieces)
       PUSH(d->arena, words, word_of(d, share.pieces.at[piece]));
     transpose_words(d, words);
@@ -168,7 +168,7 @@ static void load_runs(Distributor *d, Access access, Runs runs, int pairs) {
   Values pieces = {NEW(d->arena, Value, runs.count * pairs), runs.count * pairs, 0};
   EACH (run, runs) {
     Value all = as_vector_of(d, run.loaded, int_type(d->b.cx, 32));
-    Values words = {0};
+    Values words = {};
     while (words.count < pairs)
       PUSH(d->arena, words, lane_in(d, all, words.count));
     transpose_words(d, words);

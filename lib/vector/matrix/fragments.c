@@ -57,7 +57,7 @@ Expr operand_offset(Multiplier *m, const Side *side, const Point *point, Expr ou
 
 int64_t distance_to(Multiplier *m, const Side *side, int64_t outer, int64_t term) {
   Algebra *algebra = m->d->old->algebra;
-  Point origin = {{0}};
+  Point origin = {};
   Expr zero = expr_constant(algebra, 0);
   Expr far =
       operand_offset(m, side, &origin, expr_constant(algebra, outer), expr_constant(algebra, term));
@@ -78,7 +78,7 @@ static Value load_doubles(Multiplier *m, const Side *side, Point point, int step
   Distributor *d = m->d;
   Expr lane = expr_modulo(d->thread, d->machine->subgroup_size);
   Expr term = expr_plus(expr_modulo(lane, COLUMN_LANES), 2L * step * m->block);
-  Values doubles = {0};
+  Values doubles = {};
   while (2 * doubles.count < count) {
     Expr outer = expr_plus(expr_over(lane, COLUMN_LANES), (int64_t)doubles.count * BLOCK_ROWS);
     Expr at = operand_offset(m, side, &point, outer, term);
@@ -118,7 +118,7 @@ static Value load_blocks(Multiplier *m, const Side *side, Point point, int step,
             .operands = VALUES(share_of(d, side->old).pieces.at[0],
                                local_offset(d, swizzled(at, side->line, bytes_of(m->element)))),
             .results = TYPES(vector_type(count, int_type(d->b.cx, 32))),
-            .attrs = ATTRS({"transposed", transposed ? unit_attr(d->b.cx) : (Attr){NULL}}));
+            .attrs = ATTRS({"transposed", transposed ? unit_attr(d->b.cx) : (Attr){nullptr}}));
   return keep_made(d, recipe, result(load, 0));
 }
 
@@ -131,7 +131,7 @@ static Value word_in_tile(Multiplier *m, const Side *side, Point point, int bloc
   EACH_AXIS (digit, m->terms)
     point.at[digit] = term.at[digit];
   Value piece = share.pieces.at[piece_at(d, share.digits, &point)];
-  Recipe recipe = {"words", piece.ptr, NULL, 0, 0};
+  Recipe recipe = {"words", piece.ptr, nullptr, 0, 0};
   Value cast = recall_made(d, recipe);
   if (IS_NULL(cast))
     cast = keep_made(d, recipe, as_vector_of(d, piece, int_type(d->b.cx, 32)));
@@ -165,8 +165,8 @@ static Value right_words(Multiplier *m, Point point, int step) {
 /* Adds to the sums of `blocks` blocks of columns from `point` on. */
 static Op add_product(Multiplier *m, Point point, int64_t blocks, Values operands, bool from_zero) {
   Distributor *d = m->d;
-  Ints pieces = {0};
-  Types types = {0};
+  Ints pieces = {};
+  Types types = {};
   for (int64_t block = 0; block < blocks; block++) {
     for (int half = 0; half < 2; half++) {
       point.at[m->sides[0].pair] = (int16_t)half;
@@ -192,7 +192,7 @@ static void multiply_in_subgroups(Multiplier *m) {
   for (int step = 0; step < m->steps; step++)
     for (int i = 0; i < piece_count(d, blocks); i++) {
       Point point = point_at(d, blocks, i);
-      Values left = {0};
+      Values left = {};
       add_left_words(m, point, step, &left);
       Op mma = add_product(m, point, 1,
                            VALUES(vector_of(&d->b, left), none, right_words(m, point, step), none),
@@ -205,7 +205,7 @@ static void multiply_in_subgroups(Multiplier *m) {
 /* The bytes in a line, the bytes between lines of one term (0 unless it is transposed), and where
  * each step starts. */
 static Attr layout_attr(Multiplier *m, const Side *side) {
-  Ints layout = {0};
+  Ints layout = {};
   PUSH(m->d->arena, layout, side->line);
   PUSH(m->d->arena, layout, is_transposed(m, side) ? side->line * m->steps * 2 * m->block : 0);
   for (int step = 0; step < m->steps; step++)
@@ -216,7 +216,7 @@ static Attr layout_attr(Multiplier *m, const Side *side) {
 static void add_wide_operand(Multiplier *m, const Side *side, Point point, Values *operands) {
   Distributor *d = m->d;
   Expr zero = expr_constant(d->old->algebra, 0), at = zero;
-  Values words = {0};
+  Values words = {};
   for (int step = 0; !side->line && step < m->steps; step++)
     add_left_words(m, point, step, &words);
   if (side->line) {
@@ -238,7 +238,7 @@ static void multiply_from_local(Multiplier *m) {
   Op mma = NO_OP;
   for (int i = 0; i < piece_count(d, chains); i++) {
     Point point = point_at(d, chains, i);
-    Values operands = {0};
+    Values operands = {};
     add_wide_operand(m, left, point, &operands);
     add_wide_operand(m, right, point, &operands);
     mma = add_product(m, point, tile_size(d->old, own), operands, starts_from_zero(m->op));
@@ -305,7 +305,7 @@ static void collect_running(Distributor *d, Op await, Values pieces) {
 }
 
 void distribute_await(Distributor *d, Op op) {
-  Values pieces = {0};
+  Values pieces = {};
   EACH (tile, operands_of(d->arena, op))
     EXTEND(d->arena, pieces, share_of(d, tile).pieces);
   if (has_opaque_matrices(d->machine))
@@ -344,7 +344,7 @@ void distribute_copy(Distributor *d, Op op) {
 }
 
 bool has_wide_products(Distributor *d) {
-  EACH (mma, d->machine->matrix_count ? collect(d->arena, d->old->op, KVECTOR_COOP_MMA) : (Ops){0})
+  EACH (mma, d->machine->matrix_count ? collect(d->arena, d->old->op, KVECTOR_COOP_MMA) : (Ops){})
     if (int_of(mma, "threads", 0) > d->machine->subgroup_size)
       return true;
   return false;
@@ -354,7 +354,7 @@ bool has_wide_products(Distributor *d) {
 void distribute_barrier(Distributor *d, Op op) {
   if (d->subgroup && !has_attr(op, "fenced"))
     BUILD(&d->b, KVECTOR_FENCE);
-  build_like(&d->b, op, (Values){0}, (Types){0});
+  build_like(&d->b, op, (Values){}, (Types){});
 }
 
 /* These are the whole workgroup's, so their operands are scalars already. A grid's extents are
@@ -362,14 +362,14 @@ void distribute_barrier(Distributor *d, Op op) {
 void distribute_bulk(Distributor *d, Op op) {
   Builder host = builder_before(d->b.cx, d->kernel->op);
   IndexWriter sizes = index_writer(d->arena, host.block);
-  Values operands = {0};
+  Values operands = {};
   EACH (old, operands_of(d->arena, op)) {
-    Expr expr = is_buffer(type_of(old)) ? NULL : read_expr(d->old->algebra, old);
+    Expr expr = is_buffer(type_of(old)) ? nullptr : read_expr(d->old->algebra, old);
     bool is_extent = kind_of(op) == KVECTOR_COPY_BULK && INDEX(old) < BULK_START;
     PUSH(d->arena, operands,
          !expr       ? share_of(d, old).pieces.at[0]
          : is_extent ? write_index(&sizes, &host, expr)
                      : local_offset(d, expr_substitute(expr, &d->exprs)));
   }
-  build_like(&d->b, op, operands, (Types){0});
+  build_like(&d->b, op, operands, (Types){});
 }

@@ -35,7 +35,7 @@ static Type handle_type(Context *cx, Type element, int size) {
 static Value sum_at(Multiplier *m, int corner, int size) {
   Distributor *d = m->d;
   int64_t number = int_of(m->op, "running", -1);
-  Recipe recipe = {"sum", number < 0 ? m->op.ptr : NULL, NULL, number, corner};
+  Recipe recipe = {"sum", number < 0 ? m->op.ptr : nullptr, nullptr, number, corner};
   Value known = recall_made(d, recipe);
   if (!IS_NULL(known))
     return known;
@@ -58,7 +58,7 @@ static Value load_operand(Multiplier *m, int number, const Point *point, int64_t
     return known;
   bool transposed = is_transposed(m, side);
   int64_t stride = distance_to(m, side, !transposed, transposed) / bytes_of(m->element);
-  Attr no = {NULL};
+  Attr no = {nullptr};
   Op load =
       BUILD(&d->b, KVECTOR_COOP_LOAD,
             .operands = VALUES(share_of(d, side->old).pieces.at[0], local_offset(d, at)),
@@ -81,7 +81,7 @@ static Expr offset_in_matrix(Multiplier *m, int piece, int size) {
 void collect_opaque_sums(Multiplier *m) {
   Distributor *d = m->d;
   int size = d->machine->matrices[0].m, lanes = d->machine->subgroup_size;
-  Recipe recipe = {"passage", NULL, NULL, 0, 0};
+  Recipe recipe = {"passage", nullptr, nullptr, 0, 0};
   Value local = recall_made(d, recipe);
   if (IS_NULL(local))
     local =

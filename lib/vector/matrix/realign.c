@@ -35,7 +35,7 @@ static bool read_rows(Kernel *kernel, Op store, AxisSet digits, Rows *rows) {
 }
 
 bool can_realign(Kernel *kernel, Op store, AxisSet digits) {
-  return read_rows(kernel, store, digits, &(Rows){0});
+  return read_rows(kernel, store, digits, &(Rows){});
 }
 
 /* One of a thread's rows. */
@@ -103,7 +103,7 @@ static void store_edge(Distributor *d, const Row *row, int block) {
 
 /* The vectors that start in four blocks from `first` on, one for each lane. */
 static void store_blocks(Distributor *d, Row *row, int first) {
-  Values words = {0};
+  Values words = {};
   for (int block = first; block < first + COLUMN_LANES; block++) {
     if (block < row->pairs.count)
       store_edge(d, row, block);
@@ -125,7 +125,7 @@ bool store_realigned(Distributor *d, Op store) {
   if (!read_rows(d->old, store, share.digits, &all))
     return false;
   AxisSet others = share.digits & ~axis_bit(all.block);
-  LIST(Row) rows = {0};
+  LIST(Row) rows = {};
   while (rows.count < piece_count(d, others)) {
     Point point = point_at(d, others, rows.count);
     Row row = {store, all, point, .start = expr_at_piece(d, all.start, share.digits, &point),

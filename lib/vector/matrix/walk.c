@@ -5,21 +5,21 @@
 enum { LOOP_STEP = 8 }; /* accesses, which wait for memory together */
 
 Ints digits_in(Arena *arena, AxisSet digits) {
-  Ints list = {0};
+  Ints list = {};
   EACH_AXIS (digit, digits)
     PUSH(arena, list, digit);
   return list;
 }
 
 static Exprs extents_along(Kernel *kernel, Ints digits) {
-  Exprs extents = {0};
+  Exprs extents = {};
   EACH (digit, digits)
     PUSH(kernel->arena, extents, kernel->axes.at[digit].extent);
   return extents;
 }
 
 Expr position_along(Kernel *kernel, Ints digits) {
-  Exprs variables = {0};
+  Exprs variables = {};
   EACH (digit, digits)
     PUSH(kernel->arena, variables, kernel->axes.at[digit].variable);
   return expr_linearize(kernel->algebra, variables, extents_along(kernel, digits));
@@ -43,7 +43,7 @@ void extend_walk(Kernel *old, Axes *axes, Walk *walk, AxisSet taken, Level level
 
 Walk threads_walk(Kernel *old, Axes *axes, Ints from, int64_t threads, int64_t width,
                   int64_t most_unrolled) {
-  Walk walk = {from, {0}};
+  Walk walk = {from, {}};
   int64_t steps = ceil_div(tile_size(old, set_of(from)), width * threads);
   int64_t unrolled = steps > most_unrolled ? fitting_factor(steps, LOOP_STEP) : steps;
   extend_walk(old, axes, &walk, 0, SERIAL, ceil_div(steps, unrolled), 0);
@@ -54,7 +54,7 @@ Walk threads_walk(Kernel *old, Axes *axes, Ints from, int64_t threads, int64_t w
 }
 
 Copier remake(Kernel *old, Kernel *kernel, Copier *outer, Builder *b, Walks walks, Values values) {
-  Copier copier = nested_copier(outer, (Exprs){0});
+  Copier copier = nested_copier(outer, (Exprs){});
   AxisSet replaced = 0;
   EACH (walk, walks) {
     Exprs extents = extents_along(old, walk.from);

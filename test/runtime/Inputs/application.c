@@ -18,7 +18,7 @@ int main(int argc, char **argv) {
       kopt_device_open((DLDevice){kopt_artifact_device_type(&model_artifact), 0}, &error);
   require(device);
   KoptInstance *instance =
-      kopt_instance_create(&model_artifact, device, argc > 1 ? argv[1] : NULL, &error);
+      kopt_instance_create(&model_artifact, device, argc > 1 ? argv[1] : nullptr, &error);
   require(instance);
 
   int32_t values[] = {3, 2, 1};
@@ -29,9 +29,10 @@ int main(int argc, char **argv) {
   int32_t *y = kopt_device_allocate(device, sizeof values, &error);
   require(x && y && kopt_device_upload(device, x, values, sizeof values, &error));
   puts("calling");
-  require(model_add_call(instance, x + 2, shape, backwards, 1000, y, result_shape, NULL, &error));
+  require(
+      model_add_call(instance, x + 2, shape, backwards, 1000, y, result_shape, nullptr, &error));
   puts("called");
-  require(kopt_wait(instance, NULL, &error));
+  require(kopt_wait(instance, nullptr, &error));
   require(kopt_device_download(device, values, y, sizeof values, &error));
   printf("%d results: %d %d %d\n", (int)result_shape[0], values[0], values[1], values[2]);
 

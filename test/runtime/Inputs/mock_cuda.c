@@ -8,9 +8,9 @@
 enum { SUCCESS = 0, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
 
 static atomic_int objects;
-static _Thread_local int contexts;
+static thread_local int contexts;
 
-static int status(void) { return contexts > 0 ? SUCCESS : INVALID_CONTEXT; }
+static int status() { return contexts > 0 ? SUCCESS : INVALID_CONTEXT; }
 
 static int create(void **object, size_t bytes) {
   objects++;

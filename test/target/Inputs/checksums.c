@@ -55,11 +55,12 @@ static void call(KoptDevice *device, KoptInstance *instance, int function) {
     for (int axis = 0; axis < parameter->rank; axis++)
       shapes[i][axis] =
           parameter->shape[axis] == KOPT_DYNAMIC ? DYNAMIC_EXTENT : parameter->shape[axis];
-    tensors[i] = kopt_tensor(parameter, kopt_instance_device(instance), NULL, shapes[i], NULL);
+    tensors[i] =
+        kopt_tensor(parameter, kopt_instance_device(instance), nullptr, shapes[i], nullptr);
     tensors[i].data = kopt_device_allocate(device, bytes_in(&tensors[i]), &error);
     fill(&tensors[i], &seed);
   }
-  KoptCallOptions options = {0};
+  KoptCallOptions options = {};
   require(kopt_artifact_sizes(&ARTIFACT, function, tensors, inputs, tensors + inputs,
                               count - inputs, &options.workspace_bytes, &error));
   options.workspace = kopt_device_allocate(device, options.workspace_bytes + 1, &error);
@@ -75,10 +76,10 @@ static void call(KoptDevice *device, KoptInstance *instance, int function) {
   kopt_device_free(device, options.workspace);
 }
 
-int main(void) {
+int main() {
   KoptDevice *device = kopt_device_open((DLDevice){kDLCPU, 0}, &error);
   require(device);
-  KoptInstance *instance = kopt_instance_create(&ARTIFACT, device, NULL, &error);
+  KoptInstance *instance = kopt_instance_create(&ARTIFACT, device, nullptr, &error);
   require(instance);
   for (int function = 0; function < kopt_artifact_function_count(&ARTIFACT); function++)
     call(device, instance, function);

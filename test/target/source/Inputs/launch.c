@@ -54,8 +54,8 @@ static void open_device(Run *run) {
   VkInstance instance;
   VkApplicationInfo application = {TYPE(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_2};
   MUST(!vkCreateInstance(
-      &(VkInstanceCreateInfo){TYPE(INSTANCE_CREATE_INFO), .pApplicationInfo = &application}, NULL,
-      &instance));
+      &(VkInstanceCreateInfo){TYPE(INSTANCE_CREATE_INFO), .pApplicationInfo = &application},
+      nullptr, &instance));
   VkPhysicalDevice physical;
   MUST(vkEnumeratePhysicalDevices(instance, &(uint32_t){1}, &physical) >= 0);
   VkDeviceQueueCreateInfo queue = {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueCount = 1,
@@ -63,7 +63,7 @@ static void open_device(Run *run) {
   MUST(!vkCreateDevice(physical,
                        &(VkDeviceCreateInfo){TYPE(DEVICE_CREATE_INFO), .queueCreateInfoCount = 1,
                                              .pQueueCreateInfos = &queue},
-                       NULL, &run->device));
+                       nullptr, &run->device));
 
   VkPhysicalDeviceMemoryProperties types;
   vkGetPhysicalDeviceMemoryProperties(physical, &types);
@@ -72,11 +72,11 @@ static void open_device(Run *run) {
            VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
     allocation.memoryTypeIndex++;
   VkDeviceMemory memory;
-  MUST(!vkAllocateMemory(run->device, &allocation, NULL, &memory));
+  MUST(!vkAllocateMemory(run->device, &allocation, nullptr, &memory));
   MUST(!vkCreateBuffer(run->device,
                        &(VkBufferCreateInfo){TYPE(BUFFER_CREATE_INFO), .size = HEAP_BYTES,
                                              .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT},
-                       NULL, &run->heap));
+                       nullptr, &run->heap));
   MUST(!vkBindBufferMemory(run->device, run->heap, memory, 0));
   MUST(!vkMapMemory(run->device, memory, 0, HEAP_BYTES, 0, (void **)&run->mapped));
 }
@@ -88,15 +88,15 @@ static void start_commands(Run *run, const char *spirv_path) {
   VkShaderModuleCreateInfo shader = {TYPE(SHADER_MODULE_CREATE_INFO), .pCode = words,
                                      .codeSize = fread(words, 1, sizeof words, file)};
   fclose(file);
-  MUST(!vkCreateShaderModule(run->device, &shader, NULL, &run->shader));
+  MUST(!vkCreateShaderModule(run->device, &shader, nullptr, &run->shader));
   VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, MOST * MOST};
   VkDescriptorPoolCreateInfo pool = {TYPE(DESCRIPTOR_POOL_CREATE_INFO), .maxSets = MOST,
                                      .poolSizeCount = 1, .pPoolSizes = &size};
-  MUST(!vkCreateDescriptorPool(run->device, &pool, NULL, &run->pool));
+  MUST(!vkCreateDescriptorPool(run->device, &pool, nullptr, &run->pool));
   VkCommandBufferAllocateInfo commands = {TYPE(COMMAND_BUFFER_ALLOCATE_INFO),
                                           .commandBufferCount = 1};
   MUST(!vkCreateCommandPool(run->device, &(VkCommandPoolCreateInfo){TYPE(COMMAND_POOL_CREATE_INFO)},
-                            NULL, &commands.commandPool));
+                            nullptr, &commands.commandPool));
   MUST(!vkAllocateCommandBuffers(run->device, &commands, &run->commands));
   MUST(!vkBeginCommandBuffer(run->commands,
                              &(VkCommandBufferBeginInfo){TYPE(COMMAND_BUFFER_BEGIN_INFO)}));
@@ -118,20 +118,20 @@ static VkPipelineLayout bind_buffers(Run *run, json_t *buffers) {
   uint32_t count = (uint32_t)json_array_size(buffers);
   EACH (i, buffers) {
     bindings[i] = (VkDescriptorSetLayoutBinding){(uint32_t)i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
-                                                 VK_SHADER_STAGE_COMPUTE_BIT, NULL};
+                                                 VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
     ranges[i] = (VkDescriptorBufferInfo){run->heap, offset_of(run, json_array_get(buffers, i)),
                                          VK_WHOLE_SIZE};
   }
   VkDescriptorSetLayout set;
   VkDescriptorSetLayoutCreateInfo set_info = {TYPE(DESCRIPTOR_SET_LAYOUT_CREATE_INFO),
                                               .bindingCount = count, .pBindings = bindings};
-  MUST(!vkCreateDescriptorSetLayout(run->device, &set_info, NULL, &set));
+  MUST(!vkCreateDescriptorSetLayout(run->device, &set_info, nullptr, &set));
   VkPipelineLayout layout;
   VkPipelineLayoutCreateInfo layout_info = {
       TYPE(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = 1, .pSetLayouts = &set,
       .pushConstantRangeCount = 1,
       .pPushConstantRanges = &(VkPushConstantRange){VK_SHADER_STAGE_COMPUTE_BIT, 0, 128}};
-  MUST(!vkCreatePipelineLayout(run->device, &layout_info, NULL, &layout));
+  MUST(!vkCreatePipelineLayout(run->device, &layout_info, nullptr, &layout));
   VkWriteDescriptorSet write = {TYPE(WRITE_DESCRIPTOR_SET), .descriptorCount = count,
                                 .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                                 .pBufferInfo = ranges};
@@ -139,9 +139,9 @@ static VkPipelineLayout bind_buffers(Run *run, json_t *buffers) {
                                             .descriptorPool = run->pool, .descriptorSetCount = 1,
                                             .pSetLayouts = &set};
   MUST(!vkAllocateDescriptorSets(run->device, &allocation, &write.dstSet));
-  vkUpdateDescriptorSets(run->device, 1, &write, 0, NULL);
+  vkUpdateDescriptorSets(run->device, 1, &write, 0, nullptr);
   vkCmdBindDescriptorSets(run->commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1,
-                          &write.dstSet, 0, NULL);
+                          &write.dstSet, 0, nullptr);
   return layout;
 }
 
@@ -152,9 +152,9 @@ static void launch(Run *run, json_t *step) {
       .stage = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = run->shader, .pName = json_string_value(get(kernel, "name"))}};
   VkPipeline pipeline;
-  MUST(!vkCreateComputePipelines(run->device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline));
+  MUST(!vkCreateComputePipelines(run->device, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline));
   vkCmdBindPipeline(run->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
-  int64_t slots[16] = {0};
+  int64_t slots[16] = {};
   MUST(!get(kernel, "scalar_binding"));
   EACH (i, get(step, "scalars"))
     slots[1 + i] = value_of(run, at(step, "scalars", i));
@@ -165,21 +165,21 @@ static void launch(Run *run, json_t *step) {
                                  VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
   vkCmdPipelineBarrier(run->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
                        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
-                       &barrier, 0, NULL, 0, NULL);
+                       &barrier, 0, nullptr, 0, nullptr);
 }
 
 /* Sizes are never negative here, so each kind of division is the same. */
 static json_int_t evaluate(Run *run, json_t *step) {
   if (is(step, "op", "tensor.dim"))
     return run->extent;
-  json_int_t x[3] = {0};
+  json_int_t x[3] = {};
   EACH (i, get(step, "operands"))
     x[i] = value_of(run, at(step, "operands", i));
   const char *op = json_string_value(get(step, "op"));
   if (is(step, "op", "arith.cmpi")) {
     const char *test = json_string_value(get(step, "predicate"));
-    int holds =
-        x[0] == x[1] ? strchr(test, 'e') != NULL : strchr(test, x[0] < x[1] ? 'l' : 'g') != NULL;
+    int holds = x[0] == x[1] ? strchr(test, 'e') != nullptr
+                             : strchr(test, x[0] < x[1] ? 'l' : 'g') != nullptr;
     return is(step, "predicate", "ne") ? x[0] != x[1] : holds;
   }
   if (strstr(op, "ceildiv"))
@@ -250,7 +250,7 @@ static void take_step(Run *run, json_t *step) {
 
 static void fill_inputs(Run *run) {
   EACH (i, get(run->function, "arguments")) {
-    size_t count = count_of(run, at(run->function, "arguments", i), NULL);
+    size_t count = count_of(run, at(run->function, "arguments", i), nullptr);
     run->arguments[i] = reserve(run, 4 * count);
     for (size_t j = 0; j < count; j++)
       ((float *)(run->mapped + run->arguments[i]))[j] = (float)(j % 7);
@@ -260,14 +260,14 @@ static void fill_inputs(Run *run) {
   run->constants = reserve(run, strlen(hex) / 2);
   for (size_t i = 0; hex[2 * i]; i++)
     run->mapped[run->constants + i] =
-        (char)strtol((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
+        (char)strtol((char[]){hex[2 * i], hex[2 * i + 1], 0}, nullptr, 16);
 }
 
 int main(int count, char **arguments) {
   MUST(count == 5);
-  Run run = {.manifest = json_load_file(arguments[1], 0, NULL),
+  Run run = {.manifest = json_load_file(arguments[1], 0, nullptr),
              .values = json_object(),
-             .extent = strtol(arguments[4], NULL, 10)};
+             .extent = strtol(arguments[4], nullptr, 10)};
   EACH (i, get(run.manifest, "functions"))
     if (is(at(run.manifest, "functions", i), "name", arguments[3]))
       run.function = at(run.manifest, "functions", i);

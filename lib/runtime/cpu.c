@@ -5,6 +5,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,11 @@ typedef struct {
 } CpuDevice;
 
 int usable_cpus() {
-  int cpus = omp_get_num_procs();
+  /* Only OpenMP knows the affinity from before it bound this thread. But where it binds none, it
+   * reads the affinity into a buffer that all threads share. */
+  cpu_set_t own;
+  bool is_known = omp_get_num_places() == 0 && sched_getaffinity(0, sizeof own, &own) == 0;
+  int cpus = is_known ? CPU_COUNT(&own) : omp_get_num_procs();
   FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
   if (!file)
     return cpus;

@@ -14,6 +14,7 @@ endforeach()
 
 add_executable(call-overhead EXCLUDE_FROM_ALL test/bench/call_overhead.c)
 target_link_libraries(call-overhead PRIVATE kopt_objects kopt_dependencies)
+add_dependencies(test-programs call-overhead)
 
 file(CONFIGURE OUTPUT test/lit.site.cfg.py CONTENT [[
 config.build_dir = r"@PROJECT_BINARY_DIR@"

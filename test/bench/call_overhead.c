@@ -55,10 +55,11 @@ static void report(Bench *b, const char *name, bool (*once)(Bench *)) {
 }
 
 static void load_empty_kernel(Bench *b) {
-  void *context, *module;
+  void *context, *library, *module;
   EXPECT(open_cuda(&b->cuda, 0, nullptr) && b->cuda.context_retain(&context, b->cuda.device) == 0);
   EXPECT(b->cuda.context_push(context) == 0);
-  EXPECT(b->cuda.module_load(&module, empty_ptx, 0, nullptr, nullptr) == 0);
+  EXPECT(b->cuda.library_load(&library, empty_ptx, nullptr, nullptr, 0, nullptr, nullptr, 0) == 0);
+  EXPECT(b->cuda.library_module(&module, library) == 0);
   EXPECT(b->cuda.module_function(&b->empty, module, "empty") == 0);
 }
 

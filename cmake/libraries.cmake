@@ -8,6 +8,9 @@ target_include_directories(kopt_objects SYSTEM PUBLIC ${LLVM_ROOT}/include)
 target_compile_options(kopt_objects PRIVATE -fopenmp)
 set_source_files_properties(lib/api/program.c PROPERTIES
                             COMPILE_DEFINITIONS KOPT_VERSION="${PROJECT_VERSION}")
+# Applications ship the runtime, so it is built for size.
+file(GLOB runtime_sources CONFIGURE_DEPENDS lib/runtime/*.c)
+set_source_files_properties(${runtime_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 set(objects $<TARGET_OBJECTS:kopt_objects>)
 
 # A handle from another copy of MLIR would crash this one, so kopt/mlir.h is left out.
@@ -28,12 +31,17 @@ function(add_sealed_library target name members)
 endfunction()
 
 add_sealed_library(kopt_static kopt_static ${objects} ${JANSSON})
-add_sealed_library(kopt_runtime kopt_runtime "$<FILTER:${objects},INCLUDE,/lib/runtime/>")
+add_sealed_library(kopt_runtime kopt_runtime
+                   "$<TARGET_OBJECTS:kopt_objects,SOURCE_FILES:${runtime_sources}>")
 
 # libgomp.a cannot go into a shared library.
 set(openmp $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,-l:libgomp.a,-lgomp>)
 target_link_libraries(kopt_runtime INTERFACE ${openmp} m)
 target_link_libraries(kopt_static INTERFACE ${spirv_cross} ${openmp} stdc++ m)
+
+# The cache knows a compiler by its build id, which not every GCC asks for.
+target_link_options(kopt_dependencies INTERFACE LINKER:--build-id)
+target_link_options(kopt_static INTERFACE LINKER:--build-id)
 
 foreach(library compiler static runtime mlir)
   add_library(Kopt::${library} ALIAS kopt_${library})

@@ -6,7 +6,6 @@
 #include "runtime/device.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,26 +110,14 @@ static bool find_kernel(const Cuda *cuda, const KernelInfo *info, void *module, 
   return cuda_check(cuda, result, "reserving a kernel's shared memory", error);
 }
 
-/* The driver compiles PTX as it loads it, which takes longer than all of kopt, so modules load at
- * once. */
-static bool load_modules(KoptInstance *instance, KoptError *error) {
-  const KoptArtifact *artifact = instance->artifact;
-  const KernelInfo *infos = artifact->kernels;
+/* The first of the kernels that share a module loads it. */
+static bool load_first_of_module(KoptInstance *instance, int i, KoptError *error) {
+  const KernelInfo *infos = instance->artifact->kernels;
+  if (i > 0 && infos[i].code == infos[i - 1].code)
+    return true;
   CudaKernel *kernels = instance->kernels;
-  int count = artifact->kernel_count, threads = prepare_workers();
-  bool several = count > 0 && infos[0].code != infos[count - 1].code;
-  atomic_bool failed = false;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (several)
-  for (int i = 0; i < count; i++) {
-    if (failed || (i > 0 && infos[i].code == infos[i - 1].code))
-      continue;
-    KoptError cause;
-    const Cuda *cuda = enter(instance->device);
-    if (!leave(cuda, load_module(cuda, artifact, infos[i].code, &kernels[i], &cause)) &&
-        !atomic_exchange(&failed, true))
-      runtime_error(error, "%s", cause.message);
-  }
-  return !failed;
+  const Cuda *cuda = enter(instance->device);
+  return leave(cuda, load_module(cuda, instance->artifact, infos[i].code, &kernels[i], error));
 }
 
 static bool load_kernels(const Cuda *cuda, KoptInstance *instance, KoptError *error) {
@@ -139,7 +126,7 @@ static bool load_kernels(const Cuda *cuda, KoptInstance *instance, KoptError *er
   instance->kernels = kernels;
   if (!kernels)
     return runtime_error(error, "out of memory");
-  bool loaded = load_modules(instance, error);
+  bool loaded = load_each_kernel(instance, load_first_of_module, error);
   void *module = nullptr;
   for (int i = 0; loaded && i < artifact->kernel_count; i++) {
     module = kernels[i].module ? kernels[i].module : module;

@@ -71,6 +71,11 @@ bool check_function(const KoptArtifact *artifact, int function, KoptError *error
 /* Fails with the message of a status word, unless that is 0. */
 bool check_status(const KoptArtifact *artifact, int64_t status, KoptError *error);
 
+/* Calls `load` for each kernel until one fails, on all cores if they have different code: a GPU's
+ * driver takes far longer to compile them than kopt does. */
+typedef bool KernelLoader(KoptInstance *instance, int kernel, KoptError *error);
+bool load_each_kernel(KoptInstance *instance, KernelLoader *load, KoptError *error);
+
 /* The CPUs that this process may use, by its affinity and its control group's quota. */
 int usable_cpus();
 /* Returns the same. Call it before using OpenMP's threads, so that they survive a fork. */

@@ -91,6 +91,22 @@ static bool place_constants(KoptInstance *instance, const char *path, KoptError 
   return copied;
 }
 
+/* OpenMP's own dynamic schedule would add 20 KB to each application. */
+bool load_each_kernel(KoptInstance *instance, KernelLoader *load, KoptError *error) {
+  const KernelInfo *kernels = instance->artifact->kernels;
+  int count = instance->artifact->kernel_count;
+  bool several = count > 0 && kernels[0].code != kernels[count - 1].code;
+  atomic_int next = 0;
+  atomic_bool failed = false;
+#pragma omp parallel num_threads(several ? prepare_workers() : 1)
+  for (int i = next++; i < count && !failed; i = next++) {
+    KoptError cause;
+    if (!load(instance, i, &cause) && !atomic_exchange(&failed, true))
+      runtime_error(error, "%s", cause.message);
+  }
+  return !failed;
+}
+
 static void free_instance(KoptInstance *instance) {
   if (instance->mapped_bytes)
     munmap(instance->constants, instance->mapped_bytes);

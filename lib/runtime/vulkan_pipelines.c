@@ -2,7 +2,6 @@
  * device, so each kernel's needs are checked first, and refused by Vulkan's name for them. */
 #include "runtime/vulkan.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 static bool has_full_subgroups(const VulkanCode *code) {
@@ -79,30 +78,15 @@ static VkResult compile(VulkanDevice *device, const KernelInfo *kernel, Pipeline
   return result;
 }
 
-static bool load_kernel(VulkanDevice *device, const KernelInfo *kernel, Pipeline *pipeline,
-                        KoptError *error) {
+static bool load_kernel(KoptInstance *instance, int number, KoptError *error) {
+  VulkanDevice *device = vulkan_device(instance->device);
+  const KernelInfo *kernel = &instance->artifact->kernels[number];
+  Pipeline *pipeline = (Pipeline *)instance->kernels + number;
   const char *lacking = what_is_lacking(&device->vk.traits, kernel);
   if (lacking)
     return runtime_error(error, "kernel %s needs a Vulkan device with %s", kernel->name, lacking);
   return vulkan_succeeded(create_layout(device, kernel, pipeline), "lay out a pipeline", error) &&
          vulkan_succeeded(compile(device, kernel, pipeline), "compile a pipeline", error);
-}
-
-/* The driver takes far longer over a kernel than kopt does, so they compile side by side. */
-static bool load_kernels(KoptInstance *instance, KoptError *error) {
-  const KoptArtifact *artifact = instance->artifact;
-  VulkanDevice *device = vulkan_device(instance->device);
-  Pipeline *pipelines = instance->kernels;
-  int count = artifact->kernel_count, threads = prepare_workers();
-  atomic_bool failed = false;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (count > 1)
-  for (int i = 0; i < count; i++) {
-    KoptError cause;
-    if (!failed && !load_kernel(device, &artifact->kernels[i], &pipelines[i], &cause) &&
-        !atomic_exchange(&failed, true))
-      runtime_error(error, "%s", cause.message);
-  }
-  return !failed;
 }
 
 static bool add_status(KoptInstance *instance, KoptError *error) {
@@ -122,8 +106,8 @@ bool vulkan_load(KoptInstance *instance, KoptError *error) {
   if (!pipelines)
     return runtime_error(error, "out of host memory");
   instance->kernels = pipelines;
-  bool loaded =
-      (!artifact->message_count || add_status(instance, error)) && load_kernels(instance, error);
+  bool loaded = (!artifact->message_count || add_status(instance, error)) &&
+                load_each_kernel(instance, load_kernel, error);
   if (!loaded)
     vulkan_unload(instance);
   return loaded;

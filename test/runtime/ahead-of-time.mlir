@@ -11,7 +11,7 @@
 // RUN: %t/cpu %t/constants | FileCheck %s
 // RUN: not %t/cpu | FileCheck %s --check-prefix=MISSING
 // RUN: not %t/cpu %t/model.h | FileCheck %s --check-prefix=SHORT
-// RUN: c++ -Wall -Wextra -Werror -fsyntax-only -I%{root}/include -include %t/model.h -x c++ /dev/null
+// RUN: clang++ -Wall -Wextra -Werror -fsyntax-only -I%{root}/include -include %t/model.h -x c++ /dev/null
 
 // CHECK: 3 results: 1011 2022 1033
 // MISSING: the artifact needs the path of its file of constants

@@ -98,8 +98,8 @@ static const char *check_split(Kernel *kernel, Split split) {
     if (ints_find(split.axes, axis) != INDEX(axis))
       return format(kernel->arena, "axis %" PRId64 " is merged with itself", axis);
   }
-  if (split.factor > MAX_FACTOR)
-    return format(kernel->arena, "a factor is over %d", MAX_FACTOR);
+  if (split.factor > MAX_FACTOR && split.level > SERIAL)
+    return format(kernel->arena, "a %s factor is over %d", level_name(split.level), MAX_FACTOR);
   if (split.factor == REST && split.level > SERIAL)
     return format(kernel->arena, "a %s digit needs a factor", level_name(split.level));
   if (split.level == LANE && !is_power_of_two(split.factor))

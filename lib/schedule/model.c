@@ -165,7 +165,7 @@ static Dims loops_along(const Survey *s, AxisSet axes) {
 
 /* Whether the schedule will have a digit at this level for all that the others leave. */
 static bool is_open(const Dim *dim, Level level) {
-  return dim->rest == level &&
+  return dim->rest == level && !dim->is_covered &&
          (steps_left(dim) > 1 || !expr_is_constant(dim->extent) || dim->ordered);
 }
 
@@ -325,12 +325,22 @@ static bool revisits_rows_of_its_own(const Survey *s) {
   return false;
 }
 
+/* The plans for special kernels look at their sums, and other ops may not allow what they choose.
+ */
+static bool holds(Survey *s, bool is_planned) {
+  if (is_planned && !check_schedule(s->kernel, s->plan))
+    return true;
+  s->plan = (Schedule){};
+  return false;
+}
+
 Schedule default_schedule(Kernel *kernel) { return ranked_schedule(kernel, 0); }
 
 Schedule ranked_schedule(Kernel *kernel, int rank) {
   Survey s = survey_kernel(kernel);
   s.rank = rank;
-  if (plan_chain(&s) || plan_matrix(&s) || (!revisits_rows_of_its_own(&s) && plan_contraction(&s)))
+  if (holds(&s, plan_chain(&s)) || holds(&s, plan_matrix(&s)) ||
+      holds(&s, !revisits_rows_of_its_own(&s) && plan_contraction(&s)))
     return s.plan;
   if (s.machine->max_threads > 1)
     plan_for_threads(&s);

@@ -369,8 +369,5 @@ static bool choose_plan(Chain *c) {
 
 bool plan_chain(Survey *s) {
   Chain chain;
-  if (read_chain(s, &chain) && choose_plan(&chain) && !check_schedule(s->kernel, s->plan))
-    return true;
-  s->plan = (Schedule){};
-  return false;
+  return read_chain(s, &chain) && choose_plan(&chain);
 }

@@ -21,6 +21,7 @@ void lead_with(Survey *s, Dim *dim, Level level, int64_t factor) {
     return;
   PUSH(s->kernel->arena, s->plan.splits, (Split){dim->axes, level, .factor = factor});
   dim->size = ceil_div(dim->size, factor == REST ? steps_left(dim) : factor);
+  dim->is_covered |= factor == REST;
 }
 
 bool moves_whole_lines(const Survey *s) {

@@ -361,8 +361,5 @@ bool plan_matrix(Survey *s) {
     if (best.count)
       write_tiling(&p, with_deep_ring(&p, LAST(best)), 1);
   }
-  if (s->plan.splits.count && !check_schedule(s->kernel, s->plan))
-    return true;
-  s->plan = (Schedule){};
-  return false;
+  return s->plan.splits.count;
 }

@@ -174,7 +174,8 @@ static void fill_workgroup(Survey *s, int64_t workgroup) {
       if (repeats_reductions(s, dim) == last)
         PUSH(s->kernel->arena, order, dim);
   EACH (dim, order) {
-    if (repeats_reductions(s, dim) && dim->size <= FEW_RESULTS && expr_is_constant(dim->extent))
+    if (repeats_reductions(s, dim) && dim->size <= FEW_RESULTS && expr_is_constant(dim->extent) &&
+        held_elements(s) <= HELD_ELEMENTS)
       dim->factors[REGISTER] *= steps_left(dim);
     if (dim->ordered || dim->factors[LANE] * dim->factors[SUBGROUP] > 1 ||
         (dim->scanned && threads_of(s) > 1))

@@ -30,6 +30,7 @@ typedef struct {
   int64_t fine_registers; /* a register digit below the threads' */
   Level rest;             /* GRID or SERIAL: the level whose factor is left open */
   bool interleaved;       /* its loop is outside its grid digit */
+  bool is_covered;        /* the plan has written its open digit itself */
 } Dim;
 typedef LIST(Dim *) Dims;
 
@@ -102,9 +103,9 @@ int64_t vector_width(const Survey *survey, const Dim *dim);
 /* False, with nothing planned, unless loads and stores run along different dimensions. */
 bool plan_transposition_for_threads(Survey *survey);
 
-/* False, with nothing planned, unless scores feed reductions over their keys. */
+/* False unless scores feed reductions over their keys. */
 bool plan_chain(Survey *survey);
-/* False, with nothing planned, unless the matrix units can do the kernel's sums. */
+/* False unless the matrix units can do the kernel's sums. */
 bool plan_matrix(Survey *survey);
 
 void plan_for_threads(Survey *survey);

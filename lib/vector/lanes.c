@@ -3,6 +3,10 @@
 
 enum { SEGMENT_BYTES = 16 }; /* within which every CPU interleaves lanes in one instruction */
 
+static int64_t segment_of(Type type) {
+  return min_of(SEGMENT_BYTES / bytes_of(type), lanes_of(type));
+}
+
 /* One step of a transposition, which keeps the lower or the upper half of what two rows hold. Whole
  * segments change places with those `size` lanes away. Within a segment, lanes are interleaved. */
 static Value exchange_blocks(Distributor *d, Value x, Value y, int64_t size, bool upper) {
@@ -10,8 +14,7 @@ static Value exchange_blocks(Distributor *d, Value x, Value y, int64_t size, boo
   Value known = recall_made(d, recipe);
   if (!IS_NULL(known))
     return known;
-  int64_t count = lanes_of(type_of(x));
-  int64_t segment = min_of(SEGMENT_BYTES / bytes_of(type_of(x)), count);
+  int64_t count = lanes_of(type_of(x)), segment = segment_of(type_of(x));
   Ints mask = {};
   for (int64_t lane = 0; lane < count; lane++)
     PUSH(d->arena, mask,
@@ -21,15 +24,21 @@ static Value exchange_blocks(Distributor *d, Value x, Value y, int64_t size, boo
   return keep_made(d, recipe, shuffle_lanes(&d->b, x, y, mask));
 }
 
-/* The other columns of the same rows reuse most of these steps. */
+/* The other columns of the same rows reuse most of these steps. With fewer rows than lanes, the
+ * steps leave several columns side by side. */
 static Value column_of(Distributor *d, const Lane *lanes, int64_t count) {
+  Type type = type_of(lanes[0].of);
+  int64_t lane = lanes[0].lane, in_segment = max_of(segment_of(type) / count, 1);
   Value rows[count];
   for (int64_t i = 0; i < count; i++)
     rows[i] = lanes[i].of;
   for (int64_t size = count / 2; size; size /= 2)
     for (int64_t i = 0; i < size; i++)
-      rows[i] = exchange_blocks(d, rows[i], rows[i + size], size, lanes[0].lane & size);
-  return rows[0];
+      rows[i] = exchange_blocks(d, rows[i], rows[i + size], size, lane & (size * in_segment));
+  Ints column = {};
+  for (int64_t i = 0; i < count; i++)
+    PUSH(d->arena, column, lane - lane % (count * in_segment) + lane % in_segment * count + i);
+  return shuffle_lanes(&d->b, rows[0], rows[0], column);
 }
 
 /* Takes what `source` gives into `partial`, or pairs it with `partial` if that is a source too. */
@@ -62,14 +71,16 @@ Value gather_lanes(Distributor *d, const Lane *lanes, int64_t count) {
   if (is_vector(type) && same_type && sources.count <= 2)
     return blend(d, sources.at[0], true, LAST(sources), lanes, count);
   /* Where a thread's vectors are only registers side by side, moving lanes is free. */
-  if (!same_type || lanes_of(type) != count || d->machine->max_threads > 1) {
+  bool shuffles = same_type && d->machine->max_threads == 1;
+  if (shuffles && sources.count == count && same_lane && count <= lanes_of(type) &&
+      is_power_of_two(count) && is_power_of_two(lanes_of(type)))
+    return column_of(d, lanes, count);
+  if (!shuffles || lanes_of(type) != count) {
     Values scalars = {};
     for (int64_t i = 0; i < count; i++)
       PUSH(d->arena, scalars, lane_in(d, lanes[i].of, lanes[i].lane));
     return vector_of(&d->b, scalars);
   }
-  if (sources.count == count && same_lane && is_power_of_two(count))
-    return column_of(d, lanes, count);
   Value partial = sources.at[0];
   for (int i = 1; i < sources.count; i++)
     partial = blend(d, partial, i == 1, sources.at[i], lanes, count);

@@ -1,5 +1,9 @@
 #include "support/map.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define HASH_FUNCTION(key, bytes, hash) ((hash) = (unsigned)XXH3_64bits(key, bytes))
 #define uthash_malloc(bytes) arena_alloc(map->arena, bytes)
 #define uthash_free(memory, bytes) ((void)0)
 #include <uthash.h>

@@ -47,6 +47,9 @@ bool add_streams(Survey *s, Dim *inner) {
   EACH (dim, s->dims)
     if (dim->scanned || dim->ordered || dim->revisited)
       return false;
+  /* The loop of a column sum goes on to the next row, so its tile is all the run that it has. */
+  if (is_parallel(inner) && steps_left(inner) > 1 && has_loop_of_reduction(s))
+    return false;
   int64_t unrolled =
       product_at(s, REGISTER) / (steps_left(inner) > 1 ? inner->factors[REGISTER] : 1);
   if (!s->is_large || s->plan.align.elements || !load.bytes || s->merged.count ||

@@ -1,6 +1,7 @@
 // Plans for data that outgrows the cache, where a vector is a whole line.
 // RUN: kopt-opt %s --split-input-file --target=x86-64-v4,cores=2,cache-bytes=1024 --kopt-import \
-// RUN:   --kopt-fold-movement --kopt-fuse --kopt-merge-reductions --kopt-schedule | FileCheck %s
+// RUN:   --kopt-fold-movement --kopt-fuse --kopt-specialize --kopt-merge-reductions --kopt-schedule \
+// RUN:   | FileCheck %s
 // RUN: kopt-run %s --cases --check --target=cpu,cores=2,cache-bytes=1024
 
 // A transposition gives each row two lines.
@@ -123,4 +124,17 @@ func.func @blur5(%arg0: tensor<43x1024xf32>) -> (tensor<43x1024xf32>) {
   %38 = arith.addf %37, %33 : tensor<43x1024xf32>
   %39 = arith.addf %38, %35 : tensor<43x1024xf32>
   return %39 : tensor<43x1024xf32>
+}
+
+// -----
+// Sums down an unknown count of rows still read each row in long runs.
+// CHECK: large, {{.*}}schedule = "{{.*}}1:serial 0:register=31 0:vector=16
+func.func @bias_gradient(%x: tensor<?x971xf32>) -> tensor<971xf32> {
+  %zero = arith.constant 0.0 : f32
+  %sums = "ktensor.reduce"(%x, %zero) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axes = array<i64: 0>} : (tensor<?x971xf32>, f32) -> tensor<971xf32>
+  return %sums : tensor<971xf32>
 }

@@ -283,6 +283,8 @@ void plan_for_cores(Survey *s) {
   add_vector(s, inner);
   if (inner == along_stores && is_heavy(s, heaviest_stream(s, true)))
     plan_streaming(s, inner);
+  if (join_short_runs(s, inner))
+    return;
   plan_registers(s, inner);
   if (keep_sums(s) || loop_under_costly_values(s, inner))
     return;

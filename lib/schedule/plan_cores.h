@@ -33,6 +33,8 @@ void plan_prefetch(Survey *survey, const Dim *along, int64_t bytes);
 bool may_keep_sums(const Survey *survey);
 /* Plans the loops and the grid, or gives false where kept sums would not lengthen the runs. */
 bool keep_sums(Survey *survey);
+/* Plans the rest, or gives false unless a reduction's runs are short and lie far apart. */
+bool join_short_runs(Survey *survey, Dim *inner);
 /* Whether the kernel has enough streams afterwards to need no prefetching. */
 bool add_streams(Survey *survey, Dim *inner);
 

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { STREAMS = 4, SWEPT_LINES = 8 };
+enum { STREAMS = 4, SWEPT_LINES = 8, JOINED_VECTORS = 12, RUNS_AHEAD = 8 };
 
 /* How many the loads, or the stores, have already. */
 static int64_t count_streams(const Survey *s, bool stores) {
@@ -66,6 +66,32 @@ bool add_streams(Survey *s, Dim *inner) {
     return true;
   }
   return streams <= 1;
+}
+
+/* Other results' runs lie between those of one, as with groups of channels that come last. Where
+ * sums cannot be kept, a tile takes several runs, which use up their lines. The hardware does not
+ * prefetch at such a stride. */
+bool join_short_runs(Survey *s, Dim *inner) {
+  Dims order = in_order_of(s, false);
+  if (order.count < 3 || order.at[0] != inner || may_keep_sums(s) ||
+      s->bytes < (double)s->machine->core_cache_bytes)
+    return false;
+  Dim *between = order.at[1], *loop = order.at[2];
+  Stream load = heaviest_stream(s, false);
+  if (!inner->reduced || inner->scanned || !expr_is_constant(inner->extent) ||
+      steps_left(inner) > SWEPT_LINES || !is_parallel(between) || !loop->reduced ||
+      steps_left(loop) <= 2 * RUNS_AHEAD || stride_along(load, between) != inner->size ||
+      stride_along(load, loop) < between->size * inner->size)
+    return false;
+  EACH (dim, SLICE(order, 3, order.count - 3))
+    dim->factors[REGISTER] = 1;
+  inner->factors[REGISTER] *= steps_left(inner);
+  double joined = fmin((double)JOINED_VECTORS / (double)product_at(s, REGISTER),
+                       count_at(s, GRID) / s->machine->cores);
+  between->factors[REGISTER] *= fitting_factor(steps_left(between), (int64_t)fmax(joined, 1));
+  plan_grid(s);
+  plan_prefetch(s, loop, RUNS_AHEAD * stride_along(load, loop) * s->widest);
+  return true;
 }
 
 bool may_keep_sums(const Survey *s) {

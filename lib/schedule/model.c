@@ -325,8 +325,7 @@ static bool revisits_rows_of_its_own(const Survey *s) {
   return false;
 }
 
-/* The plans for special kernels look at their sums, and other ops may not allow what they choose.
- */
+/* A special plan looks at the sums alone, and other ops may not allow what it chooses. */
 static bool holds(Survey *s, bool is_planned) {
   if (is_planned && !check_schedule(s->kernel, s->plan))
     return true;
